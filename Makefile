@@ -1,0 +1,75 @@
+# Each target installs what it needs, and says so. Results go to build/.
+
+# Debian's own programs come before any others in PATH, such as another python3.
+export PATH := $(CURDIR)/.venv/bin:/usr/sbin:/usr/bin:/sbin:/bin:$(PATH)
+SUITES = bookworm trixie sid
+FUZZ_SECONDS = 600
+
+.PHONY: help demo test lint docs deb test-chroot test-suites qa dbcsr gloo bench fuzz
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: ## Package a small HIP library for three GPUs
+	@.ci/setup demo
+	rm -rf build/demo && mkdir -p build/demo && cp -a examples/blocksum build/demo
+	eval "$$(dh-rocm env)" && cd build/demo/blocksum && dpkg-buildpackage -b -us -uc
+	@echo && ls build/demo/*.deb && echo
+	dh_rocm_check build/demo/*.changes
+	@echo
+	dh-rocm inspect build/demo/*.changes
+
+test: ## Run the tests
+	@.ci/setup test
+	pytest -n auto
+
+lint: ## Run ruff and mypy
+	@.ci/setup demo
+	ruff check
+	ruff format --check
+	mypy
+
+docs: ## Write docs/tags.md again
+	@.ci/setup demo
+	python -m dh_rocm._cli.manual build/manual
+	cp build/manual/tags.md docs
+
+deb: ## Build dh-rocm's own package, in build/deb
+	@.ci/setup deb
+	rm -rf build/source build/deb && mkdir -p build/source build/deb
+	tar -c .ci LICENSE Makefile README.md pyproject.toml debian debian-templates dh_rocm docs examples tests \
+		--exclude=__pycache__ | tar -x -C build/source
+	cp -a build/source build/deb/dh-rocm
+	cd build/deb/dh-rocm && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage -us -uc > ../build.log 2>&1 \
+		|| { cat ../build.log; exit 1; }
+	rm -rf build/deb/dh-rocm
+	@ls build/deb/*.deb
+
+test-chroot: deb ## Build examples under sbuild in Debian 13, and upgrade them under apt
+	@.ci/setup chroot
+	pytest -m chroot
+
+test-suites: deb ## Run the tests on Debian 12, 13 and unstable
+	@.ci/setup chroot
+	set -e; for suite in $(SUITES); do .ci/in-chroot $$suite "$$(.ci/setup --list demo test)" tests/system/run-suite; done
+
+qa: deb ## Run lintian, piuparts and autopkgtest on dh-rocm and the examples
+	@.ci/setup chroot qa
+	tests/system/qa
+
+dbcsr: deb ## Package DBCSR in Debian 13, and link against it
+	@.ci/setup chroot
+	.ci/in-chroot trixie '' examples/dbcsr/prove
+
+gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
+	@.ci/setup chroot
+	.ci/in-chroot sid '' tests/system/gloo
+
+bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
+	@.ci/setup bench chroot
+	python tests/bench $(PARTS)
+
+fuzz: ## Fuzz each binary parser, FUZZ_SECONDS in all
+	@.ci/setup test
+	pip install --quiet --editable '.[fuzz]'
+	python tests/fuzz/run.py $(FUZZ_SECONDS)

@@ -1,0 +1,90 @@
+"""Which builds a source package needs on this architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from .. import _state, _tables
+from .._control.arguments import expand_arguments
+from .._control.config import Binary, Config
+from .._control.selection import build_targets
+from .._errors import Error
+from .._target_list import TargetList
+from .._targets import Target
+
+_STARTED = f"{_state.ROOT}/plan.json"
+
+
+class Build(NamedTuple):
+    arguments: tuple[str, ...]
+    targets: tuple[Target, ...] = ()
+    gfx: str = ""
+    upstream_name: str = ""
+    flavour: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"flavour-{self.flavour}" if self.flavour else self.gfx or "hip"
+
+    def __str__(self) -> str:
+        if self.flavour:
+            return f"the {self.flavour} flavour"
+        label = " ".join(map(str, self.targets))
+        return label if self.upstream_name == self.gfx else f"{label} ({self.upstream_name})"
+
+
+class Plan(NamedTuple):
+    config: Config
+    targets: TargetList | None  # None where no ROCm package is built
+    builds: list[Build]
+
+    @property
+    def processors(self) -> list[str]:
+        return self.targets.processors if self.targets else []
+
+    @property
+    def separate_flavours(self) -> list[str]:
+        """Those with an install tree of their own. With no HIP build, the first one has debian/tmp."""
+        return [build.flavour for build in self.builds[1:] if build.flavour]
+
+    def require_unchanged(self, *, start: bool = False) -> None:
+        """What an earlier run built must not be taken for what this one asks for."""
+        summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
+        started = _state.load(_STARTED)
+        if started is None and start:
+            _state.save(_STARTED, summary)
+        elif started not in (None, summary):
+            raise Error(
+                f"this tree was built for [{'; '.join(started)}], but is now set up for [{'; '.join(summary)}]. "
+                + _state.START_AGAIN
+            )
+
+
+def make_plan(config: Config, enabled: Collection[str], architecture: str) -> Plan:
+    targets = build_targets(config) if _builds_rocm_packages(config, enabled, architecture) else None
+    builds = []
+    if targets and config.per_target:
+        for gfx in targets.processors:
+            own = tuple(target for target in targets.targets if target.processor == gfx)
+            name = targets.names.get(gfx, gfx)
+            builds.append(Build(expand_arguments(config.arguments, own, gfx, name), own, gfx, name))
+    elif targets:
+        builds.append(Build(expand_arguments(config.arguments, targets.targets, "", ""), targets.targets))
+    flavours = dict.fromkeys(binary.flavour for binary in config.binaries if binary.flavour and binary.name in enabled)
+    builds += [Build(expand_arguments(config.flavours[name], (), "", ""), flavour=name) for name in flavours]
+    return Plan(config, targets, builds)
+
+
+def _builds_rocm_packages(config: Config, enabled: Collection[str], architecture: str) -> bool:
+    def has_rocm(binary: Binary) -> bool:
+        is_named = binary.is_marked and architecture in binary.stanza.get("Architecture").split()
+        return architecture in _tables.ROCM_ARCHITECTURES or is_named
+
+    plain = [binary for binary in config.binaries if not binary.flavour]
+    candidates = (
+        [binary for binary in plain if binary.is_marked]
+        or [binary for binary in plain if not binary.is_arch_all]
+        or ([] if config.flavours else plain)
+    )
+    return any(binary.name in enabled and has_rocm(binary) for binary in candidates)

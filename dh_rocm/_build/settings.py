@@ -1,0 +1,99 @@
+"""The environment and the arguments of one build. Whatever the maintainer sets wins."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+
+from .. import _family, _files, _programs, _state
+from . import flags
+from .plan import Build
+
+_CMAKE_TARGET_LISTS = {
+    "CMAKE_HIP_ARCHITECTURES": ";",
+    "GPU_TARGETS": ";",
+    "AMDGPU_TARGETS": ";",
+    "GMX_HIP_TARGET_ARCH": ",",
+}
+_OWN_VARIABLES = ("DH_ROCM_TARGETS", "DH_ROCM_GFX", "DH_ROCM_NAME")
+_FLAGS_WITH_LTO = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
+
+
+def cmake_arguments(build: Build, given: Sequence[str]) -> list[str]:
+    """Upstreams derive one of these from another, so none is passed where the maintainer passes any."""
+    if not build.targets or any(_cmake_value(name, given) is not None for name in _CMAKE_TARGET_LISTS):
+        return []
+    return [f"-D{name}={separator.join(map(str, build.targets))}" for name, separator in _CMAKE_TARGET_LISTS.items()]
+
+
+def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str], multiarch: str) -> dict[str, str]:
+    environment = {name: value for name, value in base.items() if name not in _OWN_VARIABLES}
+    if build.flavour:
+        return environment | {"DH_ROCM_FLAVOUR": build.flavour}
+    ids = [str(target) for target in build.targets]
+    environment["DH_ROCM_TARGETS"] = " ".join(ids)
+    environment.setdefault("HIP_PLATFORM", "amd")  # hipcc prefers nvcc where both are installed
+    environment.setdefault("PYTORCH_ROCM_ARCH", ";".join(ids))
+    environment.setdefault("HCC_AMDGPU_TARGET", ",".join(ids))
+    environment.setdefault("ROCM_TARGET_LST", os.path.abspath(_target_file(build)))
+    _mend_flags(environment, given)
+    if build.gfx:
+        environment |= {"DH_ROCM_GFX": build.gfx, "DH_ROCM_NAME": build.upstream_name}
+        _prefer_prefix(environment, "/" + _family.prefix(multiarch, build.gfx), multiarch)
+    return environment
+
+
+def write_target_file(build: Build) -> None:
+    """It stops rocm_agent_enumerator from probing the build host."""
+    if build.targets:
+        _files.write(_target_file(build), "".join(f"{target}\n" for target in build.targets))
+
+
+def hip_compiler() -> str | None:
+    """The clang that Debian's hipcc runs. CMake's HIP language refuses hipcc, and does not find that clang."""
+    if not shutil.which("hipcc"):
+        return None
+    depends = _programs.output(["dpkg-query", "-W", "-f=${Depends}", "hipcc"], may_fail=True)
+    version = re.search(r"(?:^|, )clang-(\d+)", depends)
+    return shutil.which(f"clang++-{version[1]}") if version else None
+
+
+def _target_file(build: Build) -> str:
+    return f"{_state.ROOT}/targets/{build.key}"
+
+
+def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:
+    keep = environment.get("DH_ROCM_DEVICE_DEBUG", "") not in ("", "0")
+    for name in _FLAGS_WITH_LTO:
+        if name in environment:
+            environment[name] = flags.without_lto(environment[name])
+    host_flags = f"{environment.get('CXXFLAGS', '')} {environment.get('CPPFLAGS', '')}"
+    environment.setdefault("HIPFLAGS", flags.for_clang(host_flags, keep_device_debug_info=keep))
+    for variable, language, name in (("CXX", "CXX", "CXXFLAGS"), ("CC", "C", "CFLAGS")):
+        assigned = [word.partition("=")[2] for word in given if word.startswith(f"{variable}=")]
+        compiler = _cmake_value(f"CMAKE_{language}_COMPILER", given) or [environment.get(variable, ""), *assigned][-1]
+        if flags.is_clang(compiler):
+            environment[name] = flags.for_clang(environment.get(name, ""), keep_device_debug_info=keep)
+
+
+def _cmake_value(name: str, arguments: Sequence[str]) -> str | None:
+    matches = (re.fullmatch(rf"(?:-D\s*)?{name}(?::\w+)?=(.*)", word, re.DOTALL) for word in reversed(arguments))
+    return next((match[1] for match in matches if match), None)
+
+
+def _prefer_prefix(environment: dict[str, str], prefix: str, multiarch: str) -> None:
+    """Dependencies that were built per target are then found in this target's build."""
+    if not os.path.isdir(prefix):
+        return
+    libraries = f"{prefix}/lib/{multiarch}"
+    for name, folders in {
+        "CMAKE_PREFIX_PATH": prefix,
+        "PKG_CONFIG_PATH": f"{libraries}/pkgconfig:{prefix}/share/pkgconfig",
+        "CPATH": f"{prefix}/include:{prefix}/include/{multiarch}",
+        "LD_LIBRARY_PATH": libraries,
+    }.items():
+        environment[name] = ":".join(filter(None, (environment.get(name), folders)))
+    environment["PATH"] = f"{prefix}/bin:{environment.get('PATH', os.defpath)}"
+    environment["LDFLAGS"] = f"{environment.get('LDFLAGS', '')} -L{libraries}".strip()

@@ -1,0 +1,39 @@
+"""Paths that two packages of one source both claim."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
+
+from .. import _relations
+from .._control.document import Stanza
+from .findings import Finding
+
+
+def conflict_findings(
+    claims: Mapping[str, Iterable[tuple[str, str]]], stanzas: Mapping[str, Stanza]
+) -> Iterator[Finding]:
+    """A claim is a path and its alternatives group, or "". The packages of one group share its links."""
+    claimants: dict[str, dict[str, str]] = defaultdict(dict)
+    for package, paths in claims.items():
+        for path, group in paths:
+            claimants[path][package] = group
+    shared: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for path, groups in claimants.items():
+        if len(set(groups.values())) > 1 or "" in groups.values():
+            for one, other in combinations(sorted(groups), 2):
+                if not groups[one] or groups[one] != groups[other]:
+                    shared[one, other].append(path)
+    for (one, other), both in shared.items():
+        if not _conflicts(stanzas[one], stanzas[other]) and not _conflicts(stanzas[other], stanzas[one]):
+            more = f", and {len(both) - 1} more of its paths" if len(both) > 1 else ""
+            cause = f"{other} ships it too{more}, and there is no Conflicts between the two."
+            yield Finding("file-conflict", one, min(both), cause=cause)
+
+
+def _conflicts(stanza: Stanza, other: Stanza) -> bool:
+    """A conflict with older versions only does not keep two packages of one build apart."""
+    names = {other.package} | _relations.packages_in(other.get("Provides"))
+    clauses = _relations.clauses(stanza.get("Conflicts"))
+    return any(_relations.package_of(clause) in names and "<<" not in clause for clause in clauses)

@@ -1,0 +1,106 @@
+"""Faults that do not depend on which targets are expected."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from .. import _tables
+from .._formats.any_file import LOOSE_FORMS
+from .._formats.model import CodeObject
+from .._target_names import naming
+from .._targets import SPIRV, Target, serves
+from .findings import Finding, finding
+from .subject import Item, Subject
+
+_NEAR_LINK_LIMIT = (2 << 30) * 4 // 5
+
+
+def file_findings(subject: Subject, expected: Sequence[Target]) -> Iterator[Finding]:
+    for package in subject.packages:
+        if package.error:
+            yield Finding("unreadable-device-code", package.name, cause=f"The package is damaged: {package.error}.")
+    for item in subject.items:
+        yield from _of_file(item)
+        if item.contents.units:
+            yield from _of_code(item, [code for unit in item.contents.units for code in unit.code])
+            yield from _unloadable(item, expected)
+    yield from _missing_tensile_indexes(subject)
+
+
+def _of_file(item: Item) -> Iterator[Finding]:
+    package, path, contents, _ = item
+    if contents.error:
+        yield finding("unreadable-device-code", package, path, f"{contents.error[0].upper()}{contents.error[1:]}.")
+    if contents.has_unlinked_stubs:
+        cause = "Objects compiled with -fgpu-rdc were probably linked by the host's linker alone."
+        yield finding("unlinked-device-code", package, path, cause)
+    if contents.foreign:
+        yield finding("foreign-device-code", package, path, f"It holds {' '.join(sorted(contents.foreign))}.")
+    if contents.kpack_name is not None:
+        cause = f"Its device code is in a kpack archive: {' '.join(contents.kpack_paths)}."
+        yield finding("kpack-device-code", package, path, cause)
+    if contents.fatbin_size >= _NEAR_LINK_LIMIT:
+        sizes = ", ".join(f"{target} {size}" for target, size in contents.stored_sizes().items())
+        cause = f"It has {contents.fatbin_size} bytes of device code: {sizes or 'none could be read'}."
+        yield finding("near-link-limit", package, path, cause, size=contents.fatbin_size)
+
+
+def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
+    if mislabelled := {code.label: code.target for code in all_code if code.label}:
+        cause = " ".join(f"The entry for {label} holds {target}." for label, target in sorted(mislabelled.items()))
+        yield finding("mislabelled-code-object", item.package, item.path, cause, mislabelled)
+    held = {code.target.processor for code in all_code} - {SPIRV}
+    named = item.naming.processors if item.naming and item.naming.in_file_name else frozenset()
+    if held and named and not any(serves(processor, name) for processor in held for name in named):
+        cause = f"Its name says {' '.join(sorted(named))}, and its code is for {' '.join(sorted(held))}."
+        yield finding("mislabelled-code-object", item.package, item.path, cause, map(Target, named))
+    if debug_size := sum(code.debug_size for code in all_code):
+        share = debug_size / max(sum(code.size for code in all_code), 1)
+        cause = f"It has {debug_size} bytes of device debug information, {share:.0%} of its device code."
+        yield finding("device-debug-info", item.package, item.path, cause, size=debug_size)
+
+
+def _unloadable(item: Item, expected: Sequence[Target]) -> Iterator[Finding]:
+    runtimes = (re.fullmatch(r"libamdhip64\.so\.(\d{1,4})", name) for name in item.contents.needed_libraries)
+    linked = next((int(match[1]) for match in runtimes if match), None)
+    if linked is None:
+        return
+    needs: dict[str, int] = {}
+    wanted = {target.processor for target in expected}
+    for unit in item.contents.units:
+        needs[f"compressed bundle version {unit.compression}"] = _tables.RUNTIME_FOR_COMPRESSION.get(
+            unit.compression, 0
+        )
+        for version in {code.version for code in unit.code}:
+            needs[f"code object version {version}"] = _tables.RUNTIME_FOR_CODE_OBJECT_VERSION.get(version, 0)
+        for generic in (code.target.processor for code in unit.code if code.target.is_generic):
+            needs["generic targets"] = _tables.RUNTIME_FOR_GENERIC_TARGETS
+            for member, soname in _tables.RUNTIME_FOR_GENERIC_MEMBER.items():
+                if member in wanted - {code.target.processor for code in unit.code} and serves(generic, member):
+                    needs[f"{generic} on {member}"] = soname
+    if unmet := {what: soname for what, soname in needs.items() if soname > linked}:
+        cause = (
+            f"It links to libamdhip64.so.{linked}, which cannot load {' or '.join(unmet)}. "
+            f"That needs libamdhip64.so.{max(unmet.values())} or later."
+        )
+        yield finding("unloadable-device-code", item.package, item.path, cause)
+
+
+def _missing_tensile_indexes(subject: Subject) -> Iterator[Finding]:
+    indexed: dict[str, set[str]] = defaultdict(set)
+    for package in subject.packages:
+        for path in package.files:
+            name = os.path.basename(path)
+            if name.startswith("TensileLibrary_lazy_") and (named := naming(name if package.is_loose else path)):
+                indexed[named.pool] |= named.processors
+    with_code: dict[str, set[str]] = defaultdict(set)
+    for item in subject.code:
+        if item.naming and item.naming.pool in indexed and item.contents.form in LOOSE_FORMS:
+            with_code[item.naming.pool] |= item.naming.processors & {t.processor for t in item.contents.targets}
+    for pool, processors in with_code.items():
+        if lacking := processors - indexed[pool]:
+            cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
+            yield finding("missing-tensile-index", subject.name, pool or ".", cause, map(Target, lacking))

@@ -1,0 +1,145 @@
+"""The tags, and one finding. docs/tags.md is generated from this table."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._targets import Target, spelled
+
+ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
+_MOST_FILES_LISTED = 10
+
+
+class Tag(NamedTuple):
+    severity: str
+    meaning: str
+    remedy: str
+
+
+TAGS = {
+    "missing-target": Tag(
+        ERROR,
+        "Some translation unit cannot run on an expected target.",
+        "Pass upstream's GPU option in X-ROCm-Configure and look for --offload-arch in the build log, "
+        "or drop the target from the list.",
+    ),
+    "no-device-code": Tag(
+        ERROR,
+        "Targets are declared, but there is no device code and no use of a ROCm library.",
+        "Turn upstream's HIP backend on, in X-ROCm-Configure, or stop declaring targets.",
+    ),
+    "unreadable-device-code": Tag(
+        ERROR,
+        "A file is truncated, corrupt, past a limit, or in a format version that is not known.",
+        "Build it again. If the format is new, update dh-rocm; if it is damaged test data, override this tag.",
+    ),
+    "mislabelled-code-object": Tag(
+        ERROR,
+        "An entry ID or the file's name says one processor, and the code object another.",
+        "Make the step that bundles or names the file use the target that it was compiled for.",
+    ),
+    "unlinked-device-code": Tag(
+        ERROR,
+        "A linked file has host stubs whose device code was never linked in.",
+        "Link with hipcc, or clang with -fgpu-rdc --hip-link.",
+    ),
+    "missing-tensile-index": Tag(
+        ERROR,
+        "Other targets have a TensileLibrary_lazy index, and this one has code but none.",
+        "Have Tensile write the index for this target: the library cannot find the code without it.",
+    ),
+    "unloadable-device-code": Tag(
+        ERROR,
+        "The HIP runtime that a file links to is too old for its compression, code object version or generic targets.",
+        "Link to a newer runtime, or build without --offload-compress, with -mcode-object-version=5 "
+        "and for plain processors.",
+    ),
+    "file-conflict": Tag(
+        ERROR,
+        "During a build: two packages of the source ship one path, and neither conflicts with the other.",
+        "Add Conflicts to one of the stanzas, or ship the path in one package only.",
+    ),
+    "unexpected-target": Tag(
+        WARNING,
+        "There is code for a target that was not asked for.",
+        "Add the target to the list, or stop upstream from adding it.",
+    ),
+    "half-covered-target": Tag(
+        WARNING,
+        "Under a plain name there is only xnack- code, or only one sramecc setting.",
+        "Build for the plain name or for both settings, or declare the target with its feature.",
+    ),
+    "dependency-lacks-target": Tag(
+        WARNING,
+        "During a build: a ROCm library that the package links to does not declare one of its targets.",
+        "Drop the target, or have that library built for it.",
+    ),
+    "undeclared-device-code": Tag(
+        WARNING,
+        "A .deb has device code and no X-ROCm-GPU-Architecture field.",
+        "Build-depend on dh-sequence-rocm, which measures the field.",
+    ),
+    "device-debug-info": Tag(
+        WARNING,
+        "Device DWARF is shipped, which dh_strip cannot reach.",
+        "Compile with -Xarch_device -g0 after -g. The host's debug information stays.",
+    ),
+    "near-link-limit": Tag(
+        WARNING,
+        "A file's device code nears the 2 GiB that relocations can span.",
+        "Leave out device debug information, drop targets, or set X-ROCm-Build: per-target.",
+    ),
+    "host-only": Tag(INFO, "There is no device code, but ROCm libraries, hiprtc or OpenCL are used.", ""),
+    "foreign-device-code": Tag(
+        INFO, "There is offload code for another vendor.", "If AMD GPUs were meant, build with HIP_PLATFORM=amd."
+    ),
+    "kpack-device-code": Tag(INFO, "The file's device code is in a kpack archive.", ""),
+    "parts-not-checked": Tag(
+        INFO,
+        "The package's device code is in per-GPU packages that were not given.",
+        "Check the .changes file, or name those packages too.",
+    ),
+}
+
+
+class Finding(NamedTuple):
+    tag: str
+    package: str
+    path: str | None = None
+    targets: tuple[str, ...] = ()
+    cause: str = ""
+    size: int | None = None
+    paths: tuple[str, ...] = ()  # the files, where many were folded into their folder
+
+    @property
+    def severity(self) -> str:
+        return TAGS[self.tag].severity
+
+
+def finding(
+    tag: str, package: str, path: str | None, cause: str, targets: Iterable[Target] = (), size: int | None = None
+) -> Finding:
+    return Finding(tag, package, path, tuple(spelled(targets)), cause, size)
+
+
+def folded(findings: Iterable[Finding]) -> list[Finding]:
+    """Worst first. Many files of one folder with one fault become one finding."""
+    groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for item in dict.fromkeys(findings):
+        groups[item.tag, item.package, item.targets, os.path.dirname(item.path or "")].append(item)
+    result = []
+    for group in groups.values():
+        first = group[0]
+        if len(group) <= _MOST_FILES_LISTED:
+            result += group
+            continue
+        size = None if first.size is None else sum(item.size or 0 for item in group)
+        total = "" if size is None else f", {size} bytes in all"
+        cause = f"{len(group)} files{total}. In {os.path.basename(first.path or '')}: {first.cause}"
+        paths = tuple(item.path or "" for item in group)
+        result.append(first._replace(path=os.path.dirname(paths[0]) or ".", cause=cause, size=size, paths=paths))
+    order = list(TAGS)
+    return sorted(result, key=lambda item: (order.index(item.tag), item.package, item.path or ""))

@@ -1,0 +1,88 @@
+"""dh_rocm_check"""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from .._check.findings import ERROR
+from .._check.standalone import Request, check_inputs
+from .._check.verdict import Verdict
+from .._errors import InputError
+from .._formats.model import Effort
+from .._inventory.inputs import read_inputs
+from .._target_list import TargetListError, parse_target_list
+from . import terminal
+from .check_report import print_verdict, verdict_json
+from .spec import CHECK
+
+
+def run(options: Namespace) -> int:
+    effort = Effort(debug_info=True, whole_payloads=options.deep)
+    request = _request(options.targets)
+    problems: list[str] = []
+    is_quiet = bool(os.environ.get("DH_QUIET"))
+    if options.paths:
+        verdict = _check_paths(options, effort, request, problems)
+    else:
+        from .._control.config import read_config
+        from .._debhelper.call import Call
+        from .._debhelper.check_step import check_packages
+        from .main import messages
+        from .options import shared_arguments
+
+        if not os.path.exists("debian/control"):
+            raise InputError("there is no debian/control here. Name a file, folder, .deb or .changes to check.")
+        read_config()  # its errors say more than debhelper's
+        report = messages(CHECK.name, keeps_stdout_clear=options.json)
+        call = Call.ask(CHECK.name, shared_arguments(CHECK, options), report)
+        verdict = check_packages(call, effort, request.targets) if call else Verdict()
+        is_quiet = bool(call and call.fact("quiet"))
+    if options.json:
+        terminal.print_json(verdict_json(verdict) | {"problems": problems})
+    else:
+        print_verdict(verdict, is_quiet=is_quiet)
+    for problem in problems:
+        terminal.complain(CHECK.name, problem)
+    return 2 if problems else int(verdict.fails(options.fail_on or ERROR))
+
+
+def _check_paths(options: Namespace, effort: Effort, request: Request, problems: list[str]) -> Verdict:
+    with terminal.progress() as progress:
+        inputs = read_inputs(options.paths, effort, progress)
+    for item in inputs:
+        problems += item.problems
+        if item.is_upload and not item.packages and not item.problems and not options.json:
+            print(f"{terminal.safe(item.path)}: nothing to check: it lists no binary package")
+        for package in item.packages:
+            package.exclude(options.exclude)
+    return check_inputs(inputs, request, problems)
+
+
+def _request(text: str | None) -> Request:
+    if text is None:
+        return Request()
+    if text.strip().lower() == "native":
+        return _native_request()
+    try:
+        listed = parse_target_list(text)
+    except TargetListError as failure:
+        raise InputError(f"--targets: {failure}") from None
+    for warning in listed.warnings:
+        terminal.complain(CHECK.name, warning, "warning")
+    return Request(lambda _: listed.targets)
+
+
+def _native_request() -> Request:
+    from .._control.selection import host_codename
+    from .._gpus import NO_GPU, native_targets, read_topology
+
+    topology = read_topology()
+    for node in topology.unreadable:
+        terminal.complain(CHECK.name, f"node {node} of the GPU topology cannot be read, and may be a GPU", "warning")
+    if not topology.gpus:
+        raise InputError(f"--targets native: {NO_GPU}. Name the targets instead, as in --targets gfx90a.")
+    return Request(
+        lambda subject: native_targets(topology.gpus, subject.held_targets(), host_codename()),
+        ignored_tags=("unexpected-target",),
+    )

@@ -1,0 +1,70 @@
+"""A verdict as text and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+
+from .._check.findings import ERROR, INFO, TAGS, WARNING, Finding
+from .._check.verdict import Row, Verdict
+from .._targets import Target, in_order, is_covered, served_modes, spelled
+from . import terminal
+from .terminal import coloured, safe
+
+_COLOURS = {ERROR: terminal.RED, WARNING: terminal.YELLOW, INFO: terminal.BLUE}
+_MOST_COLUMNS = 16
+
+
+def verdict_json(verdict: Verdict) -> dict[str, object]:
+    def as_json(finding: Finding) -> dict[str, object]:
+        return finding._asdict() | {"severity": finding.severity, "remedy": TAGS[finding.tag].remedy}
+
+    return {
+        "findings": list(map(as_json, verdict.findings)),
+        "overridden": list(map(as_json, verdict.overridden)),
+        "packages": [
+            {"package": row.package, "expected": spelled(row.expected), "covered": spelled(row.covered)}
+            for row in verdict.rows
+        ],
+    }
+
+
+def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
+    findings = [finding for finding in verdict.findings if not is_quiet or finding.severity != INFO]
+    for finding in findings:
+        words = [finding.tag, *finding.targets, *([f"[{safe(finding.path)}]"] if finding.path else [])]
+        letter = coloured(finding.severity[0].upper(), _COLOURS[finding.severity])
+        print(f"{letter}: {safe(finding.package)}: {' '.join(words)}")
+        for text in filter(None, (finding.cause, TAGS[finding.tag].remedy)):
+            print(textwrap.fill(safe(text), 120, initial_indent="   ", subsequent_indent="   ", break_on_hyphens=False))
+    if is_quiet:
+        return
+    if verdict.overridden:
+        print(f"N: {len(verdict.overridden)} overridden: {' '.join(sorted({f.tag for f in verdict.overridden}))}")
+    rows = [row for row in verdict.rows if row.expected or row.covered or row.note != "no device code"]
+    if rows:
+        print(end="\n" if findings else "")
+        _print_table(rows)
+
+
+def _print_table(rows: list[Row]) -> None:
+    columns = in_order(Target(target.processor) for row in rows for target in (*row.expected, *row.covered))
+    names = [safe(row.package) for row in rows]
+    width = max(map(len, ["package", *names]))
+    for start in range(0, max(len(columns), 1), _MOST_COLUMNS):
+        shown = columns[start : start + _MOST_COLUMNS]
+        print(coloured("  ".join(["package".ljust(width), *map(str, shown)]).rstrip(), terminal.BOLD))
+        for name, row in zip(names, rows, strict=True):
+            cells = [_cell(row, column) for column in shown]
+            print("  ".join([name.ljust(width), *cells, f"({row.note})" if row.note else ""]).rstrip())
+
+
+def _cell(row: Row, column: Target) -> str:
+    asked = [target for target in row.expected if target.processor == column.processor]
+    held = [target for target in row.covered if target.processor == column.processor]
+    served = served_modes(frozenset(held), frozenset(asked))
+    word, colour = "-", terminal.DIM
+    if any(not is_covered(target, served) for target in asked):
+        word, colour = "NO", terminal.RED
+    elif held:
+        word, colour = "yes", terminal.GREEN
+    return coloured(word, colour) + " " * (len(column.processor) - len(word))

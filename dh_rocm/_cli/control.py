@@ -1,0 +1,77 @@
+"""dh_rocm_control"""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from .. import _files
+from .._control import update
+from .._control.config import Config, parse_config, read_config
+from .._control.document import PATH
+from .._debhelper.call import Call, Messages
+from .._debhelper.sequence import is_in_sequence
+from .._errors import Error, InputError
+from .._target_list import TargetList
+from .._targets import Target, spelled
+from . import terminal
+from .main import messages
+from .options import shared_arguments
+from .spec import CONTROL
+
+
+def run(options: Namespace) -> int:
+    report = messages(CONTROL.name)
+    config = read_config()
+    before = config.document.text
+    if source := getattr(options, "from"):
+        config = parse_config(update.with_targets(config.document, _targets_in(source, config, report)))
+    for warning in config.targets.warnings if config.targets else ():
+        report.warn(warning)
+    arguments = shared_arguments(CONTROL, options)
+    # A build checks the whole file, whichever packages it makes.
+    is_selective = not is_in_sequence() and (arguments or os.environ.get("DH_OPTIONS"))
+    call = Call.ask(CONTROL.name, arguments, report) if is_selective else None
+    if is_selective and call is None:
+        return 0
+    after = update.updated_text(config, set(call.trees) - set(call.acted) if call else ())
+    if after == before:
+        return 0
+    if options.check or is_in_sequence():
+        raise update.stale_error(before, after)
+    no_act = call.no_act if call else bool(os.environ.get("DH_NO_ACT"))
+    if no_act or options.verbose or os.environ.get("DH_VERBOSE"):
+        terminal.print_lines(update.diff(before, after))
+    if not no_act:
+        _files.replace_atomically(PATH, after.encode())
+        if not os.environ.get("DH_QUIET"):
+            report.say(f"updated {PATH}")
+    return 0
+
+
+def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
+    """Only those that all the code covers: any other would fail the next build."""
+    from .._check.coverage import measured_targets
+    from .._check.subject import Subject
+    from .._formats.model import Effort
+    from .._inventory.inputs import read_inputs
+
+    (found,) = read_inputs([path], Effort())
+    if found.problems:
+        raise InputError(found.problems[0])
+    subject = Subject(found.packages) if found.packages else None
+    if subject is None or not subject.may_have_code():
+        raise Error(f"{path} has no device code to take targets from. Give a built tree or .deb with GPU code.")
+    if errors := [p.error for p in subject.packages if p.error] + [i.path for i in subject.items if i.contents.error]:
+        raise Error(f"{path} has unreadable device code ({errors[0]}). See: dh-rocm inspect {path}")
+    covered = {target.processor for target in measured_targets(subject)}
+    held = subject.held_targets()
+    if partial := [target for target in held if target.processor not in covered]:
+        report.warn(f"leaving out {' '.join(spelled(partial))}, which only some of the code is for")
+    # A compiler refuses a plain name beside the same processor's feature settings.
+    targets = [
+        t for t in held if t.processor in covered and (t == Target(t.processor) or Target(t.processor) not in held)
+    ]
+    if not targets:
+        raise Error(f"no target is covered by all the code in {path}. See: dh-rocm inspect {path}")
+    return TargetList(tuple(targets), config.targets.names if config.targets else {})

@@ -1,0 +1,28 @@
+"""dh-rocm inspect"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from .._api import reports
+from .._formats.model import Effort
+from .._inventory.inputs import read_inputs
+from . import terminal
+from .spec import INSPECT
+
+
+def run(options: Namespace) -> int:
+    with terminal.progress() as progress:
+        inputs = read_inputs(options.paths, Effort(not options.json, options.deep), progress)
+    packages = [package for item in inputs for package in item.packages]
+    problems = [problem for item in inputs for problem in item.problems]
+    found = [report for package in packages for report in reports(package)]
+    if options.json:
+        terminal.print_json({"files": [vars(report) for report in found], "problems": problems})
+    else:
+        from .inspect_report import print_inputs
+
+        print_inputs(inputs)
+    for problem in problems:
+        terminal.complain(INSPECT.name, problem)
+    return 2 if problems else int(any(report.error for report in found))

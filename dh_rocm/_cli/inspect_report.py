@@ -1,0 +1,108 @@
+"""An inventory, for a person."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from .._formats.model import Contents
+from .._inventory.inputs import Input
+from .._inventory.package import Package
+from .._target_names import naming
+from .._targets import Target, in_order, serves, spelled
+from . import terminal
+from .terminal import coloured, safe, size_text
+
+_MOST_NAMED_FILES = 6
+_BAR_WIDTH = 30
+
+
+def print_inputs(inputs: list[Input]) -> None:
+    blocks = ["\n".join(_package_lines(package)) for item in inputs for package in item.packages]
+    blocks += [f"{safe(item.path)}: it lists no binary package" for item in inputs if not item.packages + item.problems]
+    if blocks:
+        print("\n\n".join(blocks))
+
+
+def _package_lines(package: Package) -> Iterator[str]:
+    indent = "" if package.is_loose else "  "
+    if not package.is_loose:
+        yield coloured(safe(f"{package.name} {package.fields.get('version', '')}".strip()), terminal.BOLD)
+    lines = list(_file_rows(package))
+    if package.error:
+        lines.append(coloured(f"unreadable: {safe(package.error)}", terminal.RED))
+    if not lines:
+        lines = [f"{safe(package.origin)}: no device code" if package.is_loose else "no device code"]
+    yield from (indent + line for line in lines)
+    if summary := list(_summary(package)):
+        yield ""
+        yield from (f"  {line}" for line in summary)
+
+
+def _file_rows(package: Package) -> Iterator[str]:
+    pools: dict[str, list[tuple[str, Contents]]] = defaultdict(list)
+    for path, contents in package.readable():
+        named = None if package.is_loose else naming(path)
+        if named and contents.units and not list(_notes(contents)):
+            pools[named.pool].append((path, contents))
+        else:
+            yield from _file_lines(path, contents)
+    for pool, files in pools.items():
+        if len(files) <= _MOST_NAMED_FILES:
+            yield from (line for path, contents in files for line in _file_lines(path, contents))
+        else:
+            yield f"{safe(os.path.join(pool, '*gfx*'))}  ({len(files)} files, each for some of these)"
+            yield "  " + " ".join(spelled(target for _, contents in files for target in contents.targets))
+
+
+def _file_lines(path: str, contents: Contents) -> Iterator[str]:
+    notes = list(_notes(contents))
+    if contents.units or notes:
+        count = f", {len(contents.units)} translation units" if len(contents.units) > 1 else ""
+        compressed = ", compressed" if any(unit.compression for unit in contents.units) else ""
+        yield f"{safe(path)}  ({contents.form or 'not opened'}{count}{compressed})"
+    if contents.common_targets:
+        yield "  " + " ".join(spelled(contents.common_targets))
+    yield from (f"  {note}" for note in notes)
+
+
+def _notes(contents: Contents) -> Iterator[str]:
+    for target in in_order(contents.targets - contents.common_targets):
+        lacking = [unit for unit in contents.units if target not in unit.targets]
+        example = f"; not in {safe(lacking[0].name)}" if lacking[0].name else ""
+        total = len(contents.units)
+        yield coloured(f"{target} in only {total - len(lacking)} of {total} units{example}", terminal.YELLOW)
+    if contents.foreign:
+        yield f"for another vendor: {safe(' '.join(sorted(contents.foreign)))}"
+    if contents.kpack_name is not None:
+        yield f"its device code is in a kpack archive: {safe(' '.join(contents.kpack_paths))}"
+    if contents.has_unlinked_stubs:
+        yield coloured("host stubs whose device code was never linked in", terminal.YELLOW)
+    if contents.error:
+        yield coloured(f"unreadable: {safe(contents.error)}", terminal.RED)
+
+
+def _summary(package: Package) -> Iterator[str]:
+    sizes: Counter[str] = Counter()
+    code = [each for _, contents in package.readable() for unit in contents.units for each in unit.code]
+    for _, contents in package.readable():
+        for target, size in contents.stored_sizes().items():
+            sizes[target.processor] += size
+    if not sizes.total():
+        return
+    for file in package.files.values():  # Tensile's data files go with their kernels
+        named = naming(file.path) if file.contents is None else None
+        if named and len(named.processors) == 1 and named.processors <= sizes.keys():
+            sizes[min(named.processors)] += file.size
+    total = max(sum(file.size for file in package.files.values()), sizes.total())
+    width = max(map(len, sizes))
+    for processor in map(str, in_order(map(Target, sizes))):
+        bar = "#" * max(1, round(_BAR_WIDTH * sizes[processor] / max(sizes.values())))
+        others = sum(size for other, size in sizes.items() if not serves(other, processor))
+        saving = f"  a split saves {size_text(others)} ({others / total:.0%})" if others else ""
+        padding = " " * (_BAR_WIDTH - len(bar))
+        yield f"{processor:{width}}  {coloured(bar, terminal.BLUE)}{padding} {size_text(sizes[processor]):>9}{saving}"
+    debug_share = sum(each.debug_size for each in code) / max(sum(each.size for each in code), 1)
+    for_gpus = f"{size_text(sizes.total())} of {size_text(total)} is for GPUs"
+    yield f"{for_gpus}; {debug_share:.0%} of the code is debug information"

@@ -1,0 +1,109 @@
+"""The entry points. Each imports only what its command needs, since start-up is most of a small run's time."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .._errors import Error, InputError, suggestion
+from . import spec, terminal
+
+if TYPE_CHECKING:
+    from .._debhelper.call import Messages
+
+
+def dh_rocm() -> int:
+    word, *arguments = sys.argv[1:] or [""]
+    for command in spec.SUBCOMMANDS:
+        if command.name == f"dh-rocm {word}":
+            return _run(command, arguments)
+    if word == "_wrap":
+        return _wrap(arguments)
+    return _guarded("dh-rocm", lambda: _without_subcommand(word))
+
+
+def dh_rocm_check() -> int:
+    return _run(spec.CHECK, sys.argv[1:])
+
+
+def dh_rocm_control() -> int:
+    return _run(spec.CONTROL, sys.argv[1:])
+
+
+def dh_rocm_split() -> int:
+    return _run(spec.SPLIT, sys.argv[1:])
+
+
+def messages(command: str, *, keeps_stdout_clear: bool = False) -> Messages:
+    from .._debhelper.call import Messages
+
+    stream = sys.stderr if keeps_stdout_clear else sys.stdout
+    return Messages(
+        say=lambda text: print(f"{command}: {terminal.safe(text)}", file=stream, flush=True),
+        warn=lambda text: terminal.complain(command, text, "warning"),
+    )
+
+
+def _run(command: spec.Command, arguments: Sequence[str]) -> int:
+    from .options import parse
+
+    module = import_module(f".{command.name[len('dh-rocm ') :]}", __package__)
+    return _guarded(command.name, lambda: module.run(parse(command, arguments)))
+
+
+def _wrap(words: list[str]) -> int:
+    from .._debhelper.call import Call
+    from .._debhelper.dispatch import run_wrapper
+
+    end = words.index("--")
+    name = os.path.basename(words[0])
+    return _guarded(name, lambda: run_wrapper(Call(words[:end], words[end + 1 :], messages(name))))
+
+
+def _without_subcommand(word: str) -> int:
+    names = [command.name.split()[1] for command in spec.SUBCOMMANDS]
+    if word == "_sequence":
+        from .._debhelper.sequence import sequence_environment
+
+        assignments = (f"{name}={value}" for name, value in sequence_environment().items())
+        sys.stdout.buffer.write(os.fsencode("\0".join(assignments)))
+    elif word == "--version":
+        from .. import __version__
+
+        print(f"dh-rocm {__version__}")
+    elif word in ("-h", "--help"):
+        print("usage: dh-rocm COMMAND [--help] ...\n\ncommands:")
+        for name, command in zip(names, spec.SUBCOMMANDS, strict=True):
+            print(f"  {name:9}{command.summary}")
+        print(f"\nSee also {', '.join(command.name for command in spec.DEBHELPER_COMMANDS)} and dh-rocm(7).")
+    else:
+        problem = f"'{word}' is not a command." if word else "a command is needed."
+        raise InputError(f"{problem} {suggestion(word, names)}")
+    return 0
+
+
+def _guarded(command: str, action: Callable[[], int]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = action()
+        sys.stdout.flush()
+        return status
+    except Error as failure:
+        if failure.details:
+            terminal.print_lines(failure.details)
+        terminal.complain(command, str(failure))
+        return failure.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except OSError as failure:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what is still buffered may be what failed
+        if not isinstance(failure, BrokenPipeError):
+            place = f"{failure.filename}: " if failure.filename else ""
+            terminal.complain(command, f"{place}{failure.strerror or failure}. Mend that, and run the step again.")
+        return 1

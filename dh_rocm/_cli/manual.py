@@ -1,0 +1,42 @@
+"""Writes the man pages and the bash completion: python3 -m dh_rocm._cli.manual FOLDER"""
+
+from __future__ import annotations
+
+import re
+import sys
+
+from .. import __version__, _files
+from .._check.findings import TAGS
+from .._control import fields
+from .._templates import render
+from . import spec
+
+
+def manual_files() -> dict[str, str]:
+    """By path in the output folder."""
+    values = {
+        "version": __version__,
+        "roff": _roff,
+        "commands": spec.DEBHELPER_COMMANDS,
+        "subcommands": spec.SUBCOMMANDS,
+        "tags": TAGS,
+    }
+    files = {
+        f"{command.name.replace(' ', '-')}.1": render("man-command.j2", command=command, **values)
+        for command in (*spec.DEBHELPER_COMMANDS, *spec.SUBCOMMANDS)
+    }
+    files["dh-rocm.1"] = render("man-dh-rocm.j2", **values)
+    files["dh-rocm.7"] = render("man-fields.j2", fields=fields, environment=spec.BUILD_ENVIRONMENT, **values)
+    files["tags.md"] = render("tags.md.j2", **values)
+    for name in ("dh-rocm", *(command.name for command in spec.DEBHELPER_COMMANDS)):
+        files[f"completions/{name}"] = render("completion.j2", name=name, **values)
+    return files
+
+
+def _roff(text: str) -> str:
+    return re.sub(r"^(?=[.'])", r"\\&", text.replace("\\", r"\e").replace("-", r"\-"))
+
+
+if __name__ == "__main__":
+    for path, content in manual_files().items():
+        _files.write(f"{sys.argv[1]}/{path}", content)

@@ -1,0 +1,128 @@
+"""Each command's options and words. The parser, --help, the man pages and the completion all come from here."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    flags: tuple[str, ...]
+    help: str
+    value: str = ""
+    choices: tuple[str, ...] = ()
+
+
+class Command(NamedTuple):
+    name: str
+    summary: str
+    description: tuple[str, ...]
+    options: tuple[Option, ...] = ()
+    paths: str = ""  # how many, as argparse counts
+    files: tuple[tuple[str, str], ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def shared_options(self) -> tuple[Option, ...]:
+        return SHARED_OPTIONS if self.name.startswith("dh_") else ()
+
+
+SHARED_OPTIONS = (
+    Option(("-a", "--arch"), "Act on architecture-dependent packages."),
+    Option(("-i", "--indep"), "Act on architecture-independent packages."),
+    Option(("-p", "--package"), "Act on this package.", "PACKAGE"),
+    Option(("-N", "--no-package"), "Do not act on this package.", "PACKAGE"),
+    Option(("--remaining-packages",), "Do not act on packages that this override has already acted on."),
+    Option(("-X", "--exclude"), "Leave out files whose path contains ITEM.", "ITEM"),
+    Option(("-P", "--tmpdir"), "Use DIR as the package's build folder.", "DIR"),
+    Option(("--mainpackage",), "Treat this package as the first one.", "PACKAGE"),
+    Option(("-n", "--no-scripts"), "Do not add to maintainer scripts."),
+    Option(("-O",), "Pass an option that is ignored if this command does not know it.", "OPTION"),
+    Option(("-v", "--verbose"), "Say what is done to each file."),
+    Option(("--no-act",), "Change nothing."),
+)
+
+_JSON = Option(("--json",), "Print JSON instead of text.")
+_DEEP = Option(("--deep",), "Decompress large compressed bundles whole, and verify their checksums.")
+_TOPOLOGY = ("DH_ROCM_KFD_TOPOLOGY", "A folder to read instead of /sys/class/kfd/kfd/topology.")
+_OVERRIDE = ("HSA_OVERRIDE_GFX_VERSION", "Replaces each GPU's version, as it does for the runtime.")
+
+CHECK = Command(
+    "dh_rocm_check",
+    "prove from the binaries which AMD GPUs a package runs on",
+    (
+        "With no PATH, this is the check step of the rocm sequence: it judges the package trees against the source's "
+        "targets, and sets X-ROCm-GPU-Architecture to what it measures.",
+        "With paths, it checks files, folders, .deb and .changes files, anywhere. The expected targets are those of "
+        "--targets, else those of the package's field, else every target that the input holds.",
+        "It reads files, and runs nothing on a GPU. The tags are listed in dh-rocm(7).",
+    ),
+    (
+        Option(("--targets",), "Expect these targets; 'native' stands for this machine's GPUs.", "LIST"),
+        Option(("--fail-on",), "Fail on findings of this severity or worse.", "SEVERITY", ("error", "warning")),
+        _JSON,
+        _DEEP,
+    ),
+    "*",
+    (
+        (
+            "debian/PACKAGE.rocm-overrides",
+            "Lines of 'tag [path-glob]' that silence findings. It travels in the package.",
+        ),
+    ),
+    (_TOPOLOGY, _OVERRIDE),
+)
+CONTROL = Command(
+    "dh_rocm_control",
+    "generate the per-GPU stanzas of debian/control",
+    (
+        "Writes the stanzas that each 'X-ROCm-Layout: split' stanza needs, and changes no other byte of the file. "
+        "Run it after changing the targets or a split stanza, and commit the result. In a build it only checks.",
+    ),
+    (
+        Option(("--check",), "Change nothing; print a diff and exit 1 if the stanzas are out of date."),
+        Option(("--from",), "First set X-ROCm-Targets to what this built tree, file or .deb holds.", "PATH"),
+    ),
+    files=(("debian/control", "Replaced atomically. Generated stanzas have X-ROCm-Generated-From."),),
+)
+SPLIT = Command(
+    "dh_rocm_split",
+    "move per-GPU files to their prefixes and packages",
+    (
+        "The split step of the rocm sequence, which runs after dh_link. After per-target builds, it keeps files that "
+        "are the same in every build once, and puts the others in each target's prefix, with alternatives for their "
+        "ordinary paths. After one build, it moves a split package's loose per-GPU files to the per-GPU packages.",
+        "It also sets ${rocm:Depends}.",
+    ),
+)
+INSPECT = Command(
+    "dh-rocm inspect",
+    "show the AMD GPU code in files, folders and packages",
+    ("Lists the targets of each file, with no verdict. It exits 1 where device code is unreadable.",),
+    (_JSON, _DEEP),
+    "+",
+    environment=(("NO_COLOR", "Turns colour off. There is none unless the output is a terminal."),),
+)
+GPUS = Command(
+    "dh-rocm gpus",
+    "list this machine's AMD GPUs",
+    ("Asks the kernel, so ROCm need not be installed.",),
+    (_JSON,),
+    environment=(_TOPOLOGY, _OVERRIDE),
+)
+ENV = Command(
+    "dh-rocm env",
+    "print shell lines that let dh find a copy installed by pip",
+    ('Use it as: eval "$(dh-rocm env)". The Debian package does not need it.',),
+)
+
+DEBHELPER_COMMANDS = (CHECK, CONTROL, SPLIT)
+SUBCOMMANDS = (INSPECT, GPUS, ENV)
+
+BUILD_ENVIRONMENT = (
+    ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),
+    ("DH_ROCM", "Set to off before a dh_auto_* call, it makes that call the stock one."),
+    ("DH_ROCM_DEVICE_DEBUG", "Set to 1, it keeps device debug information."),
+    ("DH_ROCM_TARGETS", "Set for each build step: its target IDs, separated by spaces."),
+    ("DH_ROCM_GFX, DH_ROCM_NAME", "Set for each step of a per-target build: the processor, and upstream's name."),
+    ("DH_ROCM_FLAVOUR", "Set for each step of a flavour's build: its name."),
+)

@@ -1,0 +1,81 @@
+"""Printing: users' text is escaped, and colour and progress appear only on a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from .._inventory.package import Progress
+
+RED, GREEN, YELLOW, BLUE, BOLD, DIM = "31", "32", "33", "34", "1", "2"
+_PROGRESS_DELAY = 0.5
+_PROGRESS_INTERVAL = 0.1
+
+
+def safe(text: str) -> str:
+    """Control characters and bytes that are not UTF-8 become escapes, so a name stays on its line."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else _escape(character) for character in text)
+
+
+def _escape(character: str) -> str:
+    code = ord(character)
+    return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else character.encode("unicode_escape").decode()
+
+
+def coloured(text: str, colour: str, stream: TextIO | None = None) -> str:
+    is_wanted = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return f"\x1b[{colour}m{text}\x1b[0m" if is_wanted else text
+
+
+def complain(command: str, text: str, kind: str = "error") -> None:
+    sys.stdout.flush()
+    label = coloured(kind, RED if kind == "error" else YELLOW, sys.stderr)
+    print(f"{command}: {label}: {safe(text)}", file=sys.stderr)
+
+
+def print_lines(text: str) -> None:
+    for line in text.split("\n"):
+        print("\t".join(map(safe, line.split("\t"))))
+
+
+def print_json(report: dict[str, object]) -> None:
+    import json
+
+    print(json.dumps({"schema": 1, **report}))
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.2f} GB"
+
+
+@contextmanager
+def progress() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield None
+        return
+    due = time.monotonic() + _PROGRESS_DELAY
+    count, is_shown = 0, False
+
+    def show(name: str) -> None:
+        nonlocal due, count, is_shown
+        count += 1
+        if time.monotonic() >= due:
+            due, is_shown = time.monotonic() + _PROGRESS_INTERVAL, True
+            print(f"\r\x1b[Kreading file {count}: {safe(name)[-56:]}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if is_shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

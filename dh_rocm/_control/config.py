@@ -1,0 +1,171 @@
+"""From debian/control to a validated, frozen configuration."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .. import _relations
+from .._errors import suggestion
+from .._target_list import TargetList, TargetListError, parse_target_list
+from .._targets import SPIRV
+from . import fields
+from .arguments import PLACEHOLDERS, ArgumentError, parse_arguments
+from .document import Document, Stanza, read_document
+
+_DECLARATION = re.compile(r"x[bcs]*-x-rocm-gpu-architecture")
+
+
+class Binary(NamedTuple):
+    """A stanza that the maintainer wrote."""
+
+    stanza: Stanza
+    is_split: bool
+    flavour: str
+
+    @property
+    def name(self) -> str:
+        return self.stanza.package
+
+    @property
+    def is_arch_all(self) -> bool:
+        return self.stanza.get("Architecture") == "all"
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the stanza itself says that it is for ROCm."""
+        return self.stanza.has(fields.LAYOUT) or any(map(_DECLARATION.fullmatch, self.stanza.fields))
+
+
+class Config(NamedTuple):
+    document: Document
+    targets: TargetList | None
+    per_target: bool
+    arguments: tuple[str, ...]
+    binaries: list[Binary]
+    generated: list[Stanza]
+    flavours: dict[str, tuple[str, ...]]  # each with its configure arguments
+
+    def members(self, binary: Binary) -> list[str]:
+        return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == binary.name]
+
+
+def read_config() -> Config:
+    return parse_config(read_document())
+
+
+def parse_config(document: Document) -> Config:
+    source, *stanzas = document.stanzas
+    _reject_unknown_fields(document, source, fields.SOURCE_FIELDS, "a binary package's")
+    for stanza in stanzas:
+        _reject_unknown_fields(document, stanza, fields.BINARY_FIELDS, "the source")
+    own = [stanza for stanza in stanzas if not stanza.has(fields.GENERATED_FROM)]
+    _reject_bad_names(document, stanzas, own)
+    per_target = _choice(document, source, fields.BUILD, ["once", "per-target"]) == "per-target"
+    binaries = [_binary(document, stanza, per_target) for stanza in own]
+    return Config(
+        document,
+        _targets(document, source, per_target or any(binary.is_split for binary in binaries)),
+        per_target,
+        _arguments(document, source, PLACEHOLDERS if per_target else ("targets",)),
+        binaries,
+        [stanza for stanza in stanzas if stanza.has(fields.GENERATED_FROM)],
+        _flavours(document, binaries),
+    )
+
+
+def _reject_unknown_fields(document: Document, stanza: Stanza, known: dict[str, str], other_stanza: str) -> None:
+    everywhere = [*fields.SOURCE_FIELDS, *fields.BINARY_FIELDS]
+    for key, field in stanza.fields.items():
+        if key in map(str.lower, known) or _DECLARATION.fullmatch(key):
+            continue
+        if key in map(str.lower, everywhere):
+            raise document.error(field, f"this field belongs in {other_stanza} stanza. Move it there.")
+        if key == "x-rocm-gpu-architecture":
+            raise document.error(field, "dh-rocm measures this field. Remove it, and set X-ROCm-Targets.")
+        if re.match(r"(x[bcs]*[-_])*rocm[-_]", key):
+            raise document.error(field, f"this field is not known. {suggestion(field.name, list(known))}")
+
+
+def _reject_bad_names(document: Document, stanzas: list[Stanza], own: list[Stanza]) -> None:
+    for stanza in stanzas:
+        if not stanza.has("Package"):
+            raise document.error(
+                next(iter(stanza.fields.values())), "this stanza has no Package field. Is a blank line splitting one?"
+            )
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", stanza.package):
+            raise document.error(stanza.fields["package"], "a name has only lower-case letters, digits and +.-")
+    seen: set[str] = set()
+    for stanza in own:
+        if stanza.package in seen:
+            raise document.error(stanza.fields["package"], f"{stanza.package} has two stanzas. Keep one of them.")
+        seen.add(stanza.package)
+
+
+def _choice(document: Document, stanza: Stanza, name: str, valid: list[str]) -> str:
+    if not stanza.has(name):
+        return valid[0]
+    value = stanza.get(name).strip().lower()
+    if value not in valid:
+        raise document.error(stanza.fields[name.lower()], f"'{value}' is not known. {suggestion(value, valid)}")
+    return value
+
+
+def _targets(document: Document, source: Stanza, names_packages: bool) -> TargetList | None:
+    field = source.fields.get(fields.TARGETS.lower())
+    if field is None:
+        return None
+    try:
+        targets = parse_target_list(field.value)
+    except TargetListError as failure:
+        raise document.error(field, str(failure), failure.word) from None
+    if names_packages and SPIRV in targets.processors:
+        raise document.error(field, f"{SPIRV} is no GPU, so it cannot be split or built per target. Remove it.", SPIRV)
+    return targets
+
+
+def _arguments(document: Document, stanza: Stanza, placeholders: Sequence[str]) -> tuple[str, ...]:
+    try:
+        return parse_arguments(stanza.get(fields.CONFIGURE), placeholders)
+    except ArgumentError as failure:
+        raise document.error(stanza.fields[fields.CONFIGURE.lower()], str(failure), failure.word) from None
+
+
+def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
+    is_split = _choice(document, stanza, fields.LAYOUT, ["fat", "split"]) == "split"
+    binary = Binary(stanza, is_split, stanza.get(fields.FLAVOUR).strip().lower())
+
+    def reject(name: str, problem: str) -> None:
+        raise document.error(stanza.fields[name.lower()], problem)
+
+    if stanza.has(fields.FLAVOUR) and not re.fullmatch(r"[a-z0-9][a-z0-9+.-]{0,63}", binary.flavour):
+        reject(fields.FLAVOUR, "give one name of letters, digits and +.-, such as cpu or opencl.")
+    if stanza.has(fields.CONFIGURE) and not binary.flavour:
+        reject(
+            fields.CONFIGURE, f"here it configures a flavour. Add {fields.FLAVOUR}, or move it to the source stanza."
+        )
+    if is_split and binary.flavour:
+        reject(fields.LAYOUT, f"a flavour has no GPU targets to split by. Remove this field or {fields.FLAVOUR}.")
+    if is_split and per_target and binary.is_arch_all:
+        reject(fields.LAYOUT, "per-target files depend on the architecture. Use another Architecture than all.")
+    if is_split and "${rocm:Depends}" not in _relations.clauses(stanza.get("Depends")):
+        reject(
+            "Depends" if stanza.has("Depends") else fields.LAYOUT,
+            f"{binary.name} is split, so its Depends needs ${{rocm:Depends}}, which brings in the per-GPU packages. "
+            "Add it.",
+        )
+    return binary
+
+
+def _flavours(document: Document, binaries: list[Binary]) -> dict[str, tuple[str, ...]]:
+    configured: dict[str, tuple[str, ...]] = {}
+    for binary in binaries:
+        if binary.stanza.has(fields.CONFIGURE):
+            arguments = _arguments(document, binary.stanza, ())
+            if configured.setdefault(binary.flavour, arguments) != arguments:
+                raise document.error(
+                    binary.stanza.fields[fields.CONFIGURE.lower()],
+                    f"another stanza configures the {binary.flavour} flavour differently. Keep the field in one.",
+                )
+    return {binary.flavour: configured.get(binary.flavour, ()) for binary in binaries if binary.flavour}

@@ -1,0 +1,25 @@
+"""The X-ROCm fields. The man page and the validation both come from this table."""
+
+TARGETS = "X-ROCm-Targets"
+BUILD = "X-ROCm-Build"
+CONFIGURE = "X-ROCm-Configure"
+LAYOUT = "X-ROCm-Layout"
+FLAVOUR = "X-ROCm-Flavour"
+GENERATED_FROM = "X-ROCm-Generated-From"
+
+SOURCE_FIELDS = {
+    TARGETS: "Target IDs such as gfx90a or gfx90a:xnack-, each optionally followed by =UpstreamName. "
+    "The default is what rocm-target-arch prints or, without it, the distribution's list.",
+    BUILD: "once (the default): one build for all targets. per-target: one build for each processor, "
+    "which its xnack and sramecc variants share.",
+    CONFIGURE: "More configure arguments, quoted as in a shell but never given to one. The placeholders are {targets} "
+    "(joined by semicolons), {targets:SEP} and, in per-target builds, {gfx} and {name}.",
+}
+BINARY_FIELDS = {
+    LAYOUT: "fat (the default): one package holds every target. split: a package for each processor. "
+    "The stanza's Depends must then have ${rocm:Depends}.",
+    FLAVOUR: "The package's files come from a separate build of this name, such as cpu or opencl, "
+    "which gets no HIP settings.",
+    CONFIGURE: "The configure arguments of the stanza's flavour. One stanza of each flavour may have it.",
+    GENERATED_FROM: "Marks a stanza that dh_rocm_control owns, and names the stanza that it is made from.",
+}

@@ -1,0 +1,109 @@
+"""The stanzas that a split package needs."""
+
+from __future__ import annotations
+
+import textwrap
+
+from .. import _family, _relations
+from .._targets import products
+from .._templates import render
+from .config import Binary, Config
+
+_INHERITED = ("Architecture", "Multi-Arch", "Section", "Priority", "Build-Profiles", "Homepage")
+_LONGEST_SYNOPSIS = 79
+
+
+def generated_stanzas(config: Config, binary: Binary, processors: list[str]) -> dict[str, str]:
+    """The text of each, by package name."""
+    name = binary.name
+    stanzas = {}
+
+    def add(template: str, package: str, suffix: str, relations: dict[str, list[str]], **values: object) -> None:
+        stanzas[package] = render(
+            f"stanza-{template}.j2",
+            package=package,
+            parent=name,
+            inherited={field: " ".join(binary.stanza.get(field).split()) for field in _INHERITED},
+            relations={field: list(dict.fromkeys(clauses)) for field, clauses in relations.items()},
+            synopsis=_synopsis(binary, suffix),
+            description=binary.stanza.get("Description").split("\n")[1:],
+            processors=processors,
+            **values,
+        )
+
+    if config.per_target:
+        add("common", _family.common(name), "common files", _part_relations(config, binary, None))
+    for processor in processors:
+        add(
+            "target",
+            _family.for_processor(name, processor),
+            processor,
+            _part_relations(config, binary, processor),
+            processor=processor,
+            products=products(processor),
+            per_target=config.per_target,
+        )
+    add("all", _family.for_all(name), "all GPUs", {"Depends": ["${misc:Depends}", "${rocm:Depends}"]})
+    return stanzas
+
+
+def _synopsis(binary: Binary, suffix: str) -> str:
+    own = binary.stanza.get("Description").partition("\n")[0].strip() or binary.name
+    return f"{textwrap.shorten(own, _LONGEST_SYNOPSIS - len(suffix) - 3, placeholder='')} - {suffix}"
+
+
+def _part_relations(config: Config, binary: Binary, processor: str | None) -> dict[str, list[str]]:
+    def own(field: str) -> list[str]:
+        return _relations.clauses(binary.stanza.get(field))
+
+    # Files move between P and its parts when the layout changes.
+    older_parent = f"{binary.name} (<< ${{binary:Version}})"
+    provided = _relations.packages_in(binary.stanza.get("Provides"))
+
+    def without_own_names(field: str) -> list[str]:
+        return [clause for clause in own(field) if _relations.package_of(clause) not in provided]
+
+    relations = {"Pre-Depends": [], "Depends": ["${misc:Depends}"]}
+    if config.per_target:
+        relations["Pre-Depends"] = _for_part(config, own("Pre-Depends"), processor)
+        relations["Depends"] += ["${shlibs:Depends}", *_for_part(config, own("Depends"), processor)]
+        if processor:
+            relations["Recommends"] = _for_part(config, own("Recommends"), processor)
+            relations["Suggests"] = own("Suggests")
+    else:
+        relations["Enhances"] = [binary.name]
+    relations["Provides"] = [_relations.same_version(_family.any_part(binary.name))] if processor else []
+    relations["Conflicts"] = without_own_names("Conflicts") + _rivals(config, binary, provided)
+    relations["Breaks"] = [older_parent, *without_own_names("Breaks")]
+    relations["Replaces"] = [older_parent, *without_own_names("Replaces")]
+    return relations | {field: own(field) for field in ("Built-Using", "Static-Built-Using")}
+
+
+def _for_part(config: Config, clauses: list[str], processor: str | None) -> list[str]:
+    """A part needs the same target's part of a sibling that is split too. P-common needs no target."""
+    split = {binary.name for binary in config.binaries if binary.is_split}
+    if processor is None:
+        return [
+            clause for clause in clauses if clause != "${rocm:Depends}" and not _relations.packages_in(clause) & split
+        ]
+
+    def for_processor(relation: str) -> str:
+        name = _relations.package_of(relation)
+        return _family.for_processor(name, processor) + relation[len(name) :] if name in split else relation
+
+    return [" | ".join(map(for_processor, _relations.alternatives(clause))) for clause in clauses]
+
+
+def _rivals(config: Config, binary: Binary, provided: set[str]) -> list[str]:
+    """A part can be installed without P, so it must itself conflict with the siblings that P cannot share with."""
+    refused = _relations.packages_in(binary.stanza.get("Conflicts"))
+    return [
+        other.name
+        for other in config.binaries
+        if other is not binary
+        and other.name not in refused
+        and (
+            {binary.name, *provided} & set(_relations.clauses(other.stanza.get("Conflicts")))
+            or refused & provided & _relations.packages_in(other.stanza.get("Provides"))
+        )
+    ]

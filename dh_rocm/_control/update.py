@@ -1,0 +1,134 @@
+"""Brings the generated stanzas up to date, and changes no other byte."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from .. import _relations
+from .._errors import Error
+from .._target_list import TargetList
+from . import fields
+from .config import Config
+from .document import PATH, Document, Stanza, parse_document
+from .selection import source_targets
+
+_RELATIONS = re.compile(r"(pre-)?depends|recommends|suggests|enhances|provides|conflicts|breaks|replaces|.*built-using")
+
+_Edit = tuple[int, int, str]
+
+
+def updated_text(config: Config, skipped: Collection[str] = ()) -> str:
+    """A stanza that already means the right thing keeps its text and place, so wrap-and-sort is not undone."""
+    document = config.document
+    wanted = _wanted(config)
+    parents = {stanza.package: stanza.get(fields.GENERATED_FROM) for stanza in config.generated}
+    edits: list[_Edit] = []
+    kept: dict[str, Stanza] = {}
+    for stanza in config.generated:
+        if parents[stanza.package] in skipped:
+            continue
+        if stanza.package in kept or stanza.package not in wanted:
+            edits.append(_removal(document, stanza))
+            continue
+        kept[stanza.package] = stanza
+        text = wanted[stanza.package][1]
+        if _meaning(stanza) != _meaning(parse_document(f"Source: any\n\n{text}").stanzas[1]):
+            edits.append((stanza.start, stanza.end, _joined(document, [*_comments(document, stanza), text])))
+    ends = {binary.name: binary.stanza.end for binary in config.binaries}
+    for package, (parent, text) in wanted.items():
+        if package in kept:
+            ends[parent] = kept[package].end
+        elif parent not in skipped:
+            edits.append((ends[parent], ends[parent], _joined(document, ["", "", text])))
+    return _apply(document.text, edits)
+
+
+def require_current(config: Config) -> None:
+    text = updated_text(config)
+    if text != config.document.text:
+        raise stale_error(config.document.text, text)
+
+
+def stale_error(old: str, new: str) -> Error:
+    return Error(
+        f"the generated stanzas in {PATH} are out of date, and a build never rewrites that file. "
+        "Run dh_rocm_control, and commit the result.",
+        diff(old, new),
+    )
+
+
+def diff(old: str, new: str) -> str:
+    import difflib
+
+    return "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{PATH}", f"b/{PATH}", lineterm=""))
+
+
+def with_targets(document: Document, targets: TargetList) -> Document:
+    source = document.stanzas[0]
+    field = source.fields.get(fields.TARGETS.lower())
+    if field is None:
+        end = max(other.end for other in source.fields.values())
+        edit = (end, end, _joined(document, ["", f"{fields.TARGETS}: {targets}"]))
+    else:
+        comments = _comments(document, Stanza({}, field.start, field.end))
+        edit = (field.start, field.end, _joined(document, [*comments, f"{field.name}: {targets}"]))
+    return parse_document(_apply(document.text, [edit]))
+
+
+def _wanted(config: Config) -> dict[str, tuple[str, str]]:
+    """The parent and the text of each generated package."""
+    split = [binary for binary in config.binaries if binary.is_split]
+    if not split:
+        return {}
+    from .stanzas import generated_stanzas
+
+    processors = source_targets(config).processors
+    own = {binary.name: binary.stanza for binary in config.binaries}
+    wanted = {}
+    for binary in split:
+        for package, text in generated_stanzas(config, binary, processors).items():
+            if package in own:
+                raise config.document.error(
+                    own[package].fields["package"],
+                    f"splitting {binary.name} generates a package named {package} too. Rename or remove this stanza.",
+                )
+            wanted[package] = (binary.name, text.rstrip("\n"))
+    return wanted
+
+
+def _meaning(stanza: Stanza) -> dict[str, object]:
+    def value(key: str, text: str) -> object:
+        if _RELATIONS.fullmatch(key):
+            return {clause.replace(" ", "") for clause in _relations.clauses(text)}
+        if key == "architecture":
+            return set(text.split())
+        # Later versions know more product names, and must not make a stored stanza stale.
+        return re.sub(r"\n \.\n GPUs of this kind:.*", "", text, flags=re.DOTALL).split()
+
+    return {key: value(key, field.value) for key, field in stanza.fields.items()}
+
+
+def _removal(document: Document, stanza: Stanza) -> _Edit:
+    if comments := _comments(document, stanza):
+        return stanza.start, stanza.end, _joined(document, comments)
+    before = document.text[: stanza.start].removesuffix("\n")
+    start = len(before.rpartition("\n")[0].removesuffix("\r"))  # the blank line above goes too
+    return start, stanza.end, ""
+
+
+def _comments(document: Document, stanza: Stanza) -> list[str]:
+    lines = document.text[stanza.start : stanza.end].split("\n")
+    return [line.removesuffix("\r") for line in lines if line.startswith("#")]
+
+
+def _joined(document: Document, lines: list[str]) -> str:
+    return "\n".join(lines).replace("\n", document.newline)
+
+
+def _apply(text: str, edits: list[_Edit]) -> str:
+    pieces, position = [], 0
+    for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join(pieces) + text[position:]

@@ -1,0 +1,1 @@
+"""The only code that knows debhelper's protocol: its options, files and sequence."""

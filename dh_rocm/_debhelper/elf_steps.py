@@ -1,0 +1,133 @@
+"""The wrappers of dh_strip, dh_dwz, dh_makeshlibs and dh_shlibdeps."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from .. import _family, _files, _relations, _state
+from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
+from .._formats.model import Contents, Effort
+from .._inventory.folder import read_folder
+from . import package_files
+from .call import Call, skipping
+
+_VIEW = f"{_state.PACKAGING}/libraries"
+
+
+def strip(call: Call) -> int:
+    call.become(_exclusions(call, lambda contents: contents.breaks_strip))
+
+
+def dwz(call: Call) -> int:
+    call.become(_exclusions(call, lambda contents: contents.breaks_dwz))
+
+
+def _exclusions(call: Call, is_at_risk: Callable[[Contents], bool]) -> list[str]:
+    """A folder with nothing else for the command is excluded whole, which keeps the command line short."""
+    options = []
+    for root in (call.trees[package] for package in call.acted if os.path.isdir(call.trees[package])):
+        found = read_folder(root, Effort()).readable()
+        files = {path: is_at_risk(each) for path, each in found if each.form in (HOST_ELF, CODE_OBJECT, ARCHIVE)}
+        busy = {""}
+        for path in (path for path, at_risk in files.items() if not at_risk):
+            while (path := os.path.dirname(path)) not in busy:
+                busy.add(path)
+        for path in (path for path, at_risk in files.items() if at_risk):
+            folder = os.path.dirname(path)
+            options.append(f"-X{root}/{path}" if folder in busy else f"-X{root}/{folder}/")
+    return list(dict.fromkeys(options))
+
+
+def makeshlibs(call: Call) -> int:
+    """Libraries in a prefix are shown to the real command as P's, so P's name, options and symbols file apply."""
+    record = _state.Record()
+    parents = [parent for parent in record.holders if _libraries(call, record, parent)]
+    if not parents or call.no_act:
+        call.become()
+    families = {package for parent in parents for package in (parent, *_parts(record, parent))}
+    ordinary = [package for package in call.acted if package not in families]
+    if ordinary and (status := call.run(skipping(package for package in call.acted if package in families))):
+        return status
+    # debhelper would skip P from its second run on.
+    call.arguments = [word for word in call.arguments if word != "--remaining-packages"]
+    for parent in (parent for parent in parents if parent in call.acted):
+        if status := _describe_libraries(call, record, parent):
+            return status
+    return 0
+
+
+def _parts(record: _state.Record, parent: str) -> list[str]:
+    return list(dict.fromkeys([*record.holders[parent].values(), record.shared_holder[parent]]))
+
+
+def _libraries(call: Call, record: _state.Record, parent: str) -> dict[str, dict[str, tuple[str, str]]]:
+    """For each processor: the package and the file behind each ordinary path."""
+    views: dict[str, dict[str, tuple[str, str]]] = {processor: {} for processor in record.holders[parent]}
+    prefixes = {_family.prefix(call.multiarch, processor): processor for processor in views}
+    for package in _parts(record, parent):
+        for path, entry in _files.walk(call.trees[package]):
+            if ".so" in entry.name and entry.is_file(follow_symlinks=False):
+                processor = prefixes.get("/".join(path.split("/")[:5]))
+                for each in [processor] if processor else views:
+                    views[each][_family.ordinary_path(path)] = (package, entry.path)
+    return {processor: view for processor, view in views.items() if view}
+
+
+def _describe_libraries(call: Call, record: _state.Record, parent: str) -> int:
+    triggers = f"{package_files.GENERATED}/{parent}/triggers"
+    triggers_before, added_triggers = _files.read(triggers), ""
+    described: dict[str, dict[str, str]] = {}
+    for view in _libraries(call, record, parent).values():
+        _files.remove(_VIEW)
+        for path, (_, file) in view.items():
+            _files.link_or_copy(file, f"{_VIEW}/{path}")
+        _files.write(triggers, "")
+        if status := call.run([*skipping(package for package in call.acted if package != parent), f"-P{_VIEW}"]):
+            return status
+        added_triggers = _files.read(triggers) or added_triggers
+        for package in {package for package, _ in view.values()}:
+            for name in ("shlibs", "symbols"):
+                if text := _files.read(f"{_VIEW}/DEBIAN/{name}"):
+                    described.setdefault(package, {}).setdefault(name, text)
+    _files.write(triggers, triggers_before)
+    if not triggers_before:
+        _files.remove(triggers)
+    for package, control_files in described.items():
+        for name, text in control_files.items():
+            _files.write(f"{call.trees[package]}/DEBIAN/{name}", text)
+        if added_triggers:
+            _files.write(f"{package_files.GENERATED}/{package}/triggers", added_triggers, append=True)
+        tags = [f"{name}-declares-dependency-on-other-package" for name in control_files if package != parent]
+        if package in record.links:
+            tags += ["package-has-unnecessary-activation-of-ldconfig-trigger"] * bool(added_triggers)
+        if tags:
+            package_files.override_lintian(package, call.trees[package], parent, tags)
+    return 0
+
+
+def shlibdeps(call: Call) -> int:
+    record = _state.Record()
+    options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
+    processors = dict.fromkeys(processor for holders in record.holders.values() for processor in holders)
+    if not processors or call.no_act:
+        call.become(options)
+    folders = [f"-l/{_family.prefix(call.multiarch, processor)}/lib/{call.multiarch}" for processor in processors]
+    if status := call.run(options, folders):
+        return status
+    for parent in record.holders:
+        for package in (part for part in _parts(record, parent) if part in call.acted and part != parent):
+            _depend_on_parts(record, parent, package)
+    return 0
+
+
+def _depend_on_parts(record: _state.Record, parent: str, package: str) -> None:
+    """A part must not depend on its own P, which is a cycle, and needs the same target's part of a sibling."""
+    processor = next((gfx for gfx, holder in record.holders[parent].items() if holder == package), "")
+    kept = []
+    for clause in _relations.clauses(package_files.substvars(package).get("shlibs:Depends", "")):
+        name = _relations.package_of(clause)
+        part = record.holders.get(name, {}).get(processor, name)
+        if name != parent:
+            kept.append(clause if part == name else _relations.same_version(part))
+    package_files.set_substvars(package, {"shlibs:Depends": ", ".join(kept)})

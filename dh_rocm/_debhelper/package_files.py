@@ -1,0 +1,53 @@
+"""The files through which debhelper's commands tell each other about a package."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterable
+
+from .. import _files
+
+GENERATED = "debian/.debhelper/generated"
+
+
+def substvars(package: str) -> dict[str, str]:
+    from debian.substvars import Substvars
+
+    return dict(Substvars.load_from_path(f"debian/{package}.substvars", missing_ok=True))
+
+
+def set_substvars(package: str, values: dict[str, str]) -> None:
+    """Marked optional, so that dpkg does not warn where a stanza has no use for one."""
+    from debian.substvars import Substvar, Substvars
+
+    with Substvars.load_from_path(f"debian/{package}.substvars", missing_ok=True) as variables:
+        for name, value in values.items():
+            variables.as_substvar[name] = Substvar(value, assignment_operator="?=")
+
+
+def add_script_snippet(package: str, script: str, text: str) -> None:
+    """Ours come first on installation and last on removal: other snippets may use the ordinary paths."""
+    path = f"debian/{package}.{script}.debhelper"
+    existing = _files.read(path)
+    _files.write(path, text + existing if script == "postinst" else existing + text)
+
+
+def override_lintian(package: str, tree: str, parent: str, tags: Iterable[str]) -> None:
+    from .._templates import render
+
+    text = render("lintian-overrides.j2", package=package, parent=parent, tags=tags)
+    path = f"{tree}/usr/share/lintian/overrides/{package}"
+    existing = _files.read(path)
+    if text not in existing:
+        _files.write(path, "\n".join(filter(None, (existing.rstrip("\n"), text))))
+
+
+def install_logs(package: str) -> list[str]:
+    return sorted(glob.glob(f"{GENERATED}/{package}/installed-by-*"))
+
+
+def installed_from(packages: Iterable[str]) -> list[str]:
+    """The files and folders that debhelper's commands took for these packages."""
+    lines = (line for package in packages for log in install_logs(package) for line in _files.read(log).split("\n"))
+    return [os.path.normpath(line) for line in lines if line.strip()]

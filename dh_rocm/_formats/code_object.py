@@ -1,0 +1,106 @@
+"""AMDGPU code objects, bare or as the payload of a container's entry."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from struct import Struct
+
+from .._errors import FormatError
+from .._tables import PROCESSOR_BY_MACH
+from .._targets import SPIRV, Target, has_feature, parse_id
+from . import elf, limits
+from .model import CodeObject, Contents, Unit
+from .window import Window
+
+BITCODE_MAGIC = b"BC\xc0\xde"
+HEADER_SIZE = 64
+_HEADER = Struct("<7xBB9xH20xQI8xH2x")  # OS ABI, ABI version, machine, section table, flags, sections
+_EM_AMDGPU = 224
+_OSABI_HSA = 64
+_NEWEST_VERSION = 6
+_SHT_NOTE = 7
+_SETTINGS = ("", "", "-", "+")
+
+
+def is_code_object(head: bytes) -> bool:
+    return head[:6] == elf.MAGIC + b"\x02\x01" and head[18:20] == _EM_AMDGPU.to_bytes(2, "little")
+
+
+def read_bare(window: Window, contents: Contents) -> None:
+    contents.breaks_strip = contents.breaks_dwz = True
+    code = _read(window, window.peek(0, HEADER_SIZE), None, contents)
+    contents.add_unit(Unit((code,)))
+
+
+def read_payload(window: Window, label: Target, contents: Contents) -> CodeObject:
+    """The code behind an entry that is labelled as an AMD GPU's."""
+    head = window.peek(0, HEADER_SIZE)
+    if is_code_object(head):
+        return _read(window, head, label, contents)
+    if head.startswith((BITCODE_MAGIC, b"!<arch>\n")) or label.processor == SPIRV:
+        return CodeObject(label, window.size)
+    raise FormatError(f"the entry for {label} holds neither an AMDGPU code object nor bitcode")
+
+
+def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> CodeObject:
+    if len(head) < HEADER_SIZE:
+        raise FormatError("the header of a code object is cut short")
+    os_abi, abi_version, _, table_offset, flags, sections = _HEADER.unpack(head)
+    if table_offset + sections * 64 > window.size:
+        raise FormatError("a code object is cut short: its section table is missing")
+    version = abi_version + 2 if os_abi == _OSABI_HSA else 0
+    if version > _NEWEST_VERSION:
+        raise FormatError(f"code object version {version} is newer than this version of dh-rocm")
+    stated = _target_in_flags(flags, version)
+    debug_size = _debug_size(window) if contents.effort.debug_info else 0
+    if label is None:
+        return CodeObject(stated or _target_in_notes(window, flags), window.size, version, debug_size)
+    if stated is not None and stated != label and _contradicts(stated, label, version):
+        return CodeObject(stated, window.size, version, debug_size, label)
+    return CodeObject(label, window.size, version, debug_size)
+
+
+def _contradicts(stated: Target, label: Target, version: int) -> bool:
+    if stated.processor != label.processor:
+        return True
+    settings = ((stated.sramecc, label.sramecc), (stated.xnack, label.xnack))
+    return version >= 4 and any(own not in ("", labelled) for own, labelled in settings)
+
+
+@lru_cache(maxsize=512)
+def _target_in_flags(flags: int, version: int) -> Target | None:
+    processor = PROCESSOR_BY_MACH.get(flags & 0xFF)
+    if processor is None:
+        return None
+    if version >= 4:
+        return Target(processor, _SETTINGS[flags >> 10 & 3], _SETTINGS[flags >> 8 & 3])
+    if version < 3:
+        return Target(processor)
+
+    # Version 3 has one bit a feature, and writes "any" as "on".
+    def setting(feature: str, bit: int) -> str:
+        return "-" if has_feature(processor, feature) and not flags & bit else ""
+
+    return Target(processor, setting("sramecc", 0x200), setting("xnack", 0x100))
+
+
+def _target_in_notes(window: Window, flags: int) -> Target:
+    """A processor that is newer than our table still spells its name in the metadata."""
+    file = elf.Elf(window)
+    for section in file.sections:
+        if section.type == _SHT_NOTE:
+            notes = file.data(section)
+            tail = notes.peek(max(notes.size - limits.MIB, 0), limits.MIB)
+            match = re.search(rb"amdgcn-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)
+            if match and (target := parse_id(match[1].decode())):
+                return target
+    raise FormatError(f"the code object is for processor number {flags & 0xFF:#x}, which is not known")
+
+
+def _debug_size(window: Window) -> int:
+    return sum(
+        section.size
+        for section in elf.Elf(window).sections
+        if section.name.startswith(b".debug_") and section.type != elf.SHT_NOBITS
+    )

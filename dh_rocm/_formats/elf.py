@@ -1,0 +1,117 @@
+"""ELF headers, sections and symbols, of either class and byte order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from struct import Struct
+from typing import NamedTuple
+
+from .._errors import FormatError
+from . import limits
+from .window import Window
+
+MAGIC = b"\x7fELF"
+ET_REL = 1
+SHT_SYMTAB, SHT_DYNAMIC, SHT_NOBITS, SHT_DYNSYM = 2, 6, 8, 11
+_DT_NEEDED = 1
+_SHN_XINDEX = 0xFFFF
+
+
+class _Layouts(NamedTuple):
+    header: Struct
+    section: Struct
+    symbol: Struct  # the name and the section index
+    dynamic: Struct
+
+
+def _layouts(order: str, word: str, symbol: str) -> _Layouts:
+    return _Layouts(
+        Struct(f"{order}16xHH4x{word * 3}I6xHHH"),
+        Struct(f"{order}II{word * 4}II{word * 2}"),
+        Struct(order + symbol),
+        Struct(order + word * 2),
+    )
+
+
+_LAYOUTS = {
+    bytes([elf_class, encoding]): _layouts(order, word, symbol)
+    for elf_class, word, symbol in ((1, "I", "I10xH"), (2, "Q", "I2xH16x"))
+    for encoding, order in ((1, "<"), (2, ">"))
+}
+
+
+class Section(NamedTuple):
+    name: bytes
+    type: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+
+class Elf:
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        identity = window.read(0, 16, "the ELF header")
+        if identity[4:6] not in _LAYOUTS:
+            raise FormatError("the ELF header has an unknown class or byte order")
+        self._layouts = _LAYOUTS[identity[4:6]]
+        header = window.unpack(self._layouts.header, 0, "the ELF header")
+        self.type: int = header[0]
+        self.sections = self._read_sections(header[4], *header[6:])
+
+    def _read_sections(self, offset: int, entry_size: int, count: int, names_index: int) -> list[Section]:
+        if offset == 0:
+            return []
+        layout = self._layouts.section
+        if entry_size != layout.size:
+            raise FormatError(f"the ELF section headers have size {entry_size}, not {layout.size}")
+        if count == 0 or names_index == _SHN_XINDEX:
+            first = self.window.unpack(layout, offset, "the ELF section table")
+            count = count or first[5]
+            names_index = first[6] if names_index == _SHN_XINDEX else names_index
+        limits.enforce(count, limits.SECTIONS_PER_FILE, "the number of ELF sections")
+        rows = list(layout.iter_unpack(self.window.read(offset, count * entry_size, "the ELF section table")))
+        if not 0 < names_index < count:
+            raise FormatError("the ELF section names are missing")
+        names = self.window.read(rows[names_index][4], rows[names_index][5], "the ELF section names")
+        if names[:1] != b"\0" or names[-1:] != b"\0" or max(rows)[0] >= len(names) or len(names) < 2:
+            raise FormatError("the ELF section names are corrupt")
+        return [Section(_name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows]
+
+    def data(self, section: Section) -> Window:
+        return self.window.part(section.offset, section.size, f"section {os.fsdecode(section.name)}")
+
+    def strings_of(self, section: Section) -> bytes:
+        if section.link >= len(self.sections):
+            raise FormatError("an ELF section refers to a string table that does not exist")
+        strings = self.sections[section.link]
+        return self.window.read(strings.offset, strings.size, "an ELF string table")
+
+    def first(self, section_type: int) -> Section | None:
+        return next((section for section in self.sections if section.type == section_type), None)
+
+    def needed_libraries(self) -> list[str]:
+        dynamic = self.first(SHT_DYNAMIC)
+        if dynamic is None:
+            return []
+        if dynamic.link >= len(self.sections):
+            raise FormatError("the ELF dynamic section has no string table")
+        limits.enforce(dynamic.size, limits.MIB, "the size of the ELF dynamic section")
+        strings = self.data(self.sections[dynamic.link])
+        entries = self._rows(dynamic, self._layouts.dynamic)
+        return [strings.string(value, "a library's name") for tag, value in entries if tag == _DT_NEEDED]
+
+    def undefined_symbols(self, table: Section, strings: bytes) -> Iterator[bytes]:
+        return (_name_at(strings, name) for name, section in self._rows(table, self._layouts.symbol) if section == 0)
+
+    def _rows(self, section: Section, layout: Struct) -> Iterator[tuple[int, ...]]:
+        whole_rows = section.size - section.size % layout.size
+        return layout.iter_unpack(self.window.read(section.offset, whole_rows, "an ELF table"))
+
+
+def _name_at(strings: bytes, offset: int) -> bytes:
+    """Cut at 256 bytes: C++ names run far longer, and none that matters here does."""
+    end = strings.find(b"\0", offset, offset + 256)
+    return strings[offset : end if end >= 0 else offset + 256]

@@ -1,0 +1,84 @@
+"""Device code in the sections of a host's object file, library or program."""
+
+from __future__ import annotations
+
+import re
+from struct import Struct
+
+from .._errors import FormatError
+from .._tables import ROCM_SYMBOL_PATTERN
+from . import bundle, limits
+from .elf import ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
+from .fat_binary import read_bundles
+from .model import Contents
+from .window import Window
+
+_SHT_LLVM_OFFLOADING = 0x6FFF4C0B
+_WRAPPER = Struct("<8xQ8x")  # what a translation unit registers: the address of its bundle
+
+
+def read_host_elf(window: Window, contents: Contents) -> None:
+    file = Elf(window)
+    if not file.sections:
+        if window.contains(b"__hipRegisterFatBinary\0"):
+            raise FormatError("it registers HIP kernels, but has no ELF section table to find them by")
+        return
+    # A separate debug file keeps the headers of sections whose bytes are elsewhere.
+    present = [section for section in file.sections if section.type != SHT_NOBITS]
+    by_name = {section.name: section for section in present}
+    units_before = len(contents.units)
+    contents.breaks_dwz |= b".debug_addr" in by_name or b".debug_str_offsets" in by_name
+    if b".nv_fatbin" in by_name or b"__nv_relfatbin" in by_name:
+        contents.foreign.add("nvptx64-nvidia-cuda")
+    contents.needed_libraries += file.needed_libraries()
+
+    wrappers = by_name.get(b".hipFatBinSegment")
+    for section in present:
+        if section.name == b".hip_fatbin":
+            contents.fatbin_size += section.size
+            starts = read_bundles(file.data(section), contents)
+            if wrappers and file.type != ET_REL:
+                _verify_wrappers(file.data(wrappers), section, starts)
+        elif section.type == _SHT_LLVM_OFFLOADING or section.name.startswith(b".llvm.offloading"):
+            from .offload_binary import read_offload_binaries
+
+            contents.fatbin_size += section.size
+            read_offload_binaries(file.data(section), contents)
+    _read_relocatable_device_code(file, present, contents)
+
+    if b".rocm_kpack_ref" in by_name:
+        from .kpack import read_reference
+
+        read_reference(file.data(by_name[b".rocm_kpack_ref"]), contents)
+    elif wrappers and file.type != ET_REL:
+        contents.has_unlinked_stubs |= b".hip_fatbin" not in by_name or _imports(file, SHT_DYNSYM, rb"__hip_fatbin")
+    if file.type == ET_REL and len(contents.units) == units_before and not contents.calls_rocm:
+        contents.calls_rocm = _imports(file, SHT_SYMTAB, ROCM_SYMBOL_PATTERN)
+
+
+def _read_relocatable_device_code(file: Elf, sections: list[Section], contents: Contents) -> None:
+    entries = [
+        (section.name.removeprefix(bundle.MAGIC), section.offset, section.size)
+        for section in sections
+        if section.name.startswith(bundle.MAGIC)
+    ]
+    limits.enforce(len(entries), limits.ENTRIES_PER_BUNDLE, "the number of device code sections")
+    bundle.add_entries(file.window, entries, contents)
+
+
+def _verify_wrappers(wrappers: Window, fatbin: Section, starts: set[int]) -> None:
+    """A bundle that was overwritten with zeros looks like padding, but is still registered."""
+    table = wrappers.read(0, wrappers.size - wrappers.size % _WRAPPER.size, "section .hipFatBinSegment")
+    for (address,) in _WRAPPER.iter_unpack(table):
+        offset = address - fatbin.address
+        if address and 0 <= offset < fatbin.size and offset not in starts:
+            raise FormatError(f"a bundle is registered at offset {offset} of .hip_fatbin, but none is there")
+
+
+def _imports(file: Elf, table_type: int, pattern: bytes) -> bool:
+    table = file.first(table_type)
+    if table is None:
+        return False
+    strings = file.strings_of(table)
+    matcher = re.compile(pattern)
+    return bool(matcher.search(strings)) and any(map(matcher.match, file.undefined_symbols(table, strings)))

@@ -1,0 +1,81 @@
+"""What the readers find in one file."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._targets import Target, in_order
+from . import limits
+
+
+class Effort(NamedTuple):
+    """How much to read beyond the headers."""
+
+    debug_info: bool = False
+    whole_payloads: bool = False
+
+
+class CodeObject(NamedTuple):
+    target: Target
+    size: int
+    version: int = 0  # 0 for bitcode and SPIR-V, and where the payload was not read
+    debug_size: int = 0
+    label: Target | None = None  # the entry ID, where the code object contradicts it
+
+
+class Unit(NamedTuple):
+    """The device code of one translation unit. The runtime picks from each unit by itself."""
+
+    code: tuple[CodeObject, ...]
+    name: str = ""  # the archive member, or the host file that a kpack archive holds it for
+    compression: int = 0  # the CCOB version
+    stored_share: float = 1.0  # bytes in the file for each byte of code
+
+    @property
+    def targets(self) -> frozenset[Target]:
+        return frozenset([code.target for code in self.code])
+
+
+class Contents:
+    """Filled in while a file is read, so that what came before an error is kept."""
+
+    def __init__(self, effort: Effort) -> None:
+        self.effort = effort
+        self.form = ""
+        self.units: list[Unit] = []
+        self.error: str | None = None
+        self.foreign: set[str] = set()
+        self.needed_libraries: list[str] = []
+        self.calls_rocm = False
+        self.has_unlinked_stubs = False
+        self.fatbin_size = 0
+        self.kpack_name: str | None = None
+        self.kpack_paths: list[str] = []
+        self.thin_members: list[str] = []
+        self.breaks_strip = False
+        self.breaks_dwz = False
+        self.member = ""  # the archive member being read
+        self.decompressed = 0
+        self._code_objects = 0
+
+    def add_unit(self, unit: Unit) -> None:
+        self.units.append(unit._replace(name=self.member) if self.member and not unit.name else unit)
+        self._code_objects += len(unit.code)
+        limits.enforce(len(self.units), limits.UNITS_PER_FILE, "the number of bundles")
+        limits.enforce(self._code_objects, limits.CODE_OBJECTS_PER_FILE, "the number of code objects")
+
+    @property
+    def targets(self) -> frozenset[Target]:
+        return frozenset([code.target for unit in self.units for code in unit.code])
+
+    @property
+    def common_targets(self) -> frozenset[Target]:
+        return self.targets.intersection(*(unit.targets for unit in self.units))
+
+    def stored_sizes(self) -> dict[Target, int]:
+        """The bytes that each target's code takes in the file. Compressed bytes are shared out by raw size."""
+        sizes = dict.fromkeys(in_order(self.targets), 0)
+        for unit in self.units:
+            for code in unit.code:
+                sizes[code.target] += round(code.size * unit.stored_share)
+        return sizes

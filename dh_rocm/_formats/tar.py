@@ -1,0 +1,119 @@
+"""One pass over a compressed tar archive, with nothing unpacked to its own path."""
+
+from __future__ import annotations
+
+import io
+import tarfile
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+from .._errors import FormatError
+from . import limits, xz
+from .window import Window
+
+
+class TarStream:
+    def __init__(self, window: Window) -> None:
+        self._pieces = _decompressed(window)
+        self._piece = memoryview(b"")
+        self._position = 0
+        self._last_read = b""
+
+    def members(self) -> Iterator[tarfile.TarInfo]:
+        """While a member is current, `take` gives its bytes."""
+        try:
+            archive = tarfile.TarFile(fileobj=cast(IO[bytes], self))
+            count = 0
+            while (member := archive.next()) is not None:
+                count += 1
+                limits.enforce(count, limits.FILES_PER_CONTAINER, "the number of files in the package")
+                limits.enforce(len(member.name), limits.NAME_LENGTH, "the length of a file's name")
+                limits.enforce(member.size, limits.DECOMPRESSED_PACKAGE, "the size of a file in the package")
+                if member.issparse() or member.size < 0:
+                    raise FormatError(f"{member.name} is sparse or has a negative size, which dpkg does not accept")
+                yield member
+                cast(Any, archive).members.clear()
+        except (tarfile.TarError, ValueError, IndexError, RecursionError) as failure:
+            raise FormatError(f"the tar archive is corrupt: {failure}") from None
+        # tarfile takes a corrupt header for the end of the archive.
+        if self._last_read != bytes(tarfile.BLOCKSIZE):
+            raise FormatError("the tar archive is cut short or has a corrupt header")
+        while self._refill():
+            if bytes(self._piece).strip(b"\0"):
+                raise FormatError("the tar archive has data after its end")
+            self.seek(self._position + len(self._piece))
+
+    def take(self, size: int) -> Iterator[memoryview]:
+        while size:
+            if not self._refill():
+                raise FormatError("the tar archive is cut short")
+            piece, self._piece = self._piece[:size], self._piece[size:]
+            size -= len(piece)
+            self._position += len(piece)
+            limits.enforce(self._position, limits.DECOMPRESSED_PACKAGE, "the decompressed size of the package")
+            yield piece
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= limits.METADATA_SIZE:
+            raise FormatError(f"the tar archive has {size} bytes of metadata, past the limit of {limits.METADATA_SIZE}")
+        self._last_read = b"".join(self.take(size))
+        return self._last_read
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise FormatError("the tar archive has overlapping members")
+        for _ in self.take(position - self._position):
+            pass
+
+    def _refill(self) -> bool:
+        while not self._piece:
+            piece = next(self._pieces, None)
+            if piece is None:
+                return False
+            self._piece = memoryview(piece)
+        return True
+
+
+def _decompressed(window: Window) -> Iterator[bytes]:
+    head = window.peek(0, 6)
+    if head.startswith((b"\xfd7zXZ\0", b"\x5d\0\0")):
+        yield from xz.decompress(window)
+    elif head.startswith((b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh")):
+        yield from _through_library(head, cast(IO[bytes], _File(window)))
+    else:
+        yield from window.chunks()
+
+
+def _through_library(head: bytes, file: IO[bytes]) -> Iterator[bytes]:
+    import bz2
+    import gzip
+    import zlib
+
+    import zstandard
+
+    reader: Any
+    if head.startswith(b"\x1f\x8b"):
+        reader = gzip.GzipFile(fileobj=file)
+    elif head.startswith(b"BZh"):
+        reader = bz2.BZ2File(file)
+    else:
+        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    try:
+        while piece := reader.read(limits.MIB):
+            yield piece
+    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as failure:
+        raise FormatError(f"the compressed data is corrupt: {failure}") from None
+
+
+class _File(io.RawIOBase):
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._offset = 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._window.peek(self._offset, size if size >= 0 else limits.MIB)
+        self._offset += len(data)
+        return data

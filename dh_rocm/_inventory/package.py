@@ -1,0 +1,81 @@
+"""The files of one input, as read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from .._errors import FormatError
+from .._formats import limits
+from .._formats.model import Contents, Effort
+
+OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
+FIELD = "X-ROCm-GPU-Architecture"
+
+Progress = Callable[[str], None]
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    contents: Contents | None = None  # None if it has no form that can hold device code
+    link: str | None = None
+
+
+class Package:
+    """A .deb, a folder, or files that were named one by one."""
+
+    def __init__(self, origin: str, *, is_loose: bool = False) -> None:
+        self.origin = origin
+        self.is_loose = is_loose
+        self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
+        self.files: dict[str, File] = {}
+        self.overrides = ""
+        self.error: str | None = None  # why the files could not be read to the end
+
+    @property
+    def name(self) -> str:
+        return self.fields.get("package", self.origin)
+
+    def add(self, file: File) -> None:
+        self.files[file.path] = file
+
+    def exclude(self, texts: Collection[str]) -> None:
+        """As debhelper's -X does."""
+        root = "" if self.is_loose else f"{self.origin}/"
+        self.files = {path: file for path, file in self.files.items() if not any(text in root + path for text in texts)}
+
+    def readable(self) -> list[tuple[str, Contents]]:
+        return [(path, file.contents) for path, file in sorted(self.files.items()) if file.contents is not None]
+
+    def resolve_thin_archives(self) -> None:
+        """Members are looked up among this package's files, so that none leads outside it."""
+        for path, contents in self.readable():
+            adopt_thin_members(path, contents, self._follow_links)
+
+    def _follow_links(self, path: str) -> File | None:
+        for _ in range(limits.NESTING):
+            file = self.files.get(os.path.normpath(path))
+            if file is None or file.link is None:
+                return file
+            path = os.path.join(os.path.dirname(file.path), file.link)
+        return None
+
+
+def adopt_thin_members(path: str, contents: Contents, find: Callable[[str], File | None]) -> None:
+    for name in contents.thin_members:
+        member = find(os.path.join(os.path.dirname(path), name))
+        found = (member.contents if member else None) or Contents(Effort())
+        try:
+            if member is None or found.thin_members:
+                raise FormatError("the thin archive refers to it, but it is not a file of this input")
+            for unit in found.units:
+                contents.add_unit(unit._replace(name=name))
+            contents.foreign |= found.foreign
+            contents.calls_rocm |= found.calls_rocm
+            if found.error:
+                raise FormatError(found.error)
+        except FormatError as failure:
+            contents.error = f"member {name}: {failure}"
+            return

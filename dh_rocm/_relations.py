@@ -1,0 +1,26 @@
+"""Relation fields, kept as written: they hold substvars, which dpkg's own grammar does not allow."""
+
+from __future__ import annotations
+
+import re
+
+
+def clauses(field: str) -> list[str]:
+    return [" ".join(clause.split()) for clause in field.split(",") if clause.strip()]
+
+
+def alternatives(clause: str) -> list[str]:
+    return [alternative.strip() for alternative in clause.split("|")]
+
+
+def package_of(relation: str) -> str:
+    """Empty for a substvar."""
+    return re.split(r"[^a-z0-9+.-]", relation, maxsplit=1)[0]
+
+
+def packages_in(field: str) -> set[str]:
+    return {package_of(relation) for clause in clauses(field) for relation in alternatives(clause)} - {""}
+
+
+def same_version(package: str) -> str:
+    return f"{package} (= ${{binary:Version}})"

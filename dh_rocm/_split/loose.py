@@ -1,0 +1,48 @@
+"""After one build for all targets: which loose files are for one GPU alone."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+
+from .._formats.any_file import LOOSE_FORMS
+from .._inventory.package import File
+from .._target_names import naming
+from .._targets import serves
+from .prefix import link_target
+
+_ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/", "usr/share/lintian/")
+
+
+def assign(files: Collection[File], processors: Collection[str]) -> dict[str, str]:
+    """The processor of each file that one of them needs, and no other."""
+    candidates = [file for file in files if not file.path.startswith(_ALWAYS_SHARED)]
+    owners = {file.path: owner for file in candidates if (owner := _owner(_processors_of(file), processors))}
+    links = {file.path: link_target(file.path, file.link) for file in candidates if file.link is not None}
+    for path, target in links.items():
+        for _ in range(8):
+            target = links.get(target, target)
+        # A link that is named for a GPU serves it with another's code, which must then be there for both.
+        if target in owners and path in owners and owners[path] != owners[target]:
+            owners = {other: owner for other, owner in owners.items() if other != target}
+        elif target in owners and not naming(os.path.basename(path)):
+            owners[path] = owners[target]
+    return owners
+
+
+def _processors_of(file: File) -> frozenset[str]:
+    contents = file.contents
+    if contents is None:
+        named = naming(file.path)
+        return named.processors if named else frozenset()
+    if contents.form not in LOOSE_FORMS or contents.error:
+        return frozenset()  # libraries and programs stay with P
+    return frozenset(target.processor for target in contents.targets)
+
+
+def _owner(held: Iterable[str], processors: Collection[str]) -> str | None:
+    held = set(held)
+    if len(held) == 1 and held <= set(processors):
+        return held.pop()
+    users = [processor for processor in processors if any(serves(code, processor) for code in held)]
+    return users[0] if len(users) == 1 else None

@@ -1,0 +1,92 @@
+"""Target lists as people type them, in a field, an option or the environment."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ._errors import Error, suggestion
+from ._targets import FEATURES, KNOWN_PROCESSORS, PROCESSOR_PATTERN, SPIRV, Target, has_feature, in_order
+
+
+class TargetListError(Error):
+    def __init__(self, word: str, problem: str) -> None:
+        super().__init__(problem)
+        self.word = word
+
+
+class TargetList(NamedTuple):
+    targets: tuple[Target, ...]
+    names: dict[str, str]  # upstream's name, by processor
+
+    @property
+    def processors(self) -> list[str]:
+        return list(dict.fromkeys(target.processor for target in self.targets))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{processor} is not a processor that this version of dh-rocm knows; check its spelling"
+            for processor in self.processors
+            if processor not in KNOWN_PROCESSORS and processor != SPIRV
+        ]
+
+    def __str__(self) -> str:
+        suffixes = {processor: f"={name}" for processor, name in self.names.items()}
+        return " ".join(f"{target}{suffixes.get(target.processor, '')}" for target in self.targets)
+
+
+def parse_target_list(text: str) -> TargetList:
+    """Keeps the order in which the targets first appear."""
+    targets: dict[Target, None] = {}
+    names: dict[str, str] = {}
+    unquoted = re.sub(r"""["']""", "", text).replace("\\;", ";")
+    for word in re.findall(r"[^\s,;]+", re.sub(r"[ \t]*=[ \t]*", "=", unquoted)):
+        target_id, has_name, name = word.partition("=")
+        target = _parse_target(target_id)
+        targets[target] = None
+        if not has_name:
+            continue
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", name):
+            raise TargetListError(
+                word, f"'{word}' needs upstream's name after '=', in letters, digits and _.+-, as in {target}=Mi250."
+            )
+        if names.setdefault(target.processor, name) != name:
+            raise TargetListError(
+                word, f"{target.processor} has two names, {names[target.processor]} and {name}. Keep one of them."
+            )
+    if not targets:
+        raise TargetListError("", "the list names no target. Name at least one, such as gfx90a.")
+    return TargetList(tuple(targets), names)
+
+
+def _parse_target(word: str) -> Target:
+    processor, *features = word.lower().split(":")
+    if processor != SPIRV and not re.fullmatch(PROCESSOR_PATTERN, processor, re.ASCII):
+        raise TargetListError(word, _not_a_processor(word, processor))
+    settings: dict[str, str] = {}
+    for text in features:
+        feature, setting = text[:-1], text[-1:]
+        if feature not in FEATURES or setting not in ("+", "-"):
+            valid = [f"{feature}{sign}" for feature in FEATURES for sign in "+-"]
+            raise TargetListError(word, f"'{text}' in '{word}' is not a feature setting. {suggestion(text, valid)}")
+        if (processor in KNOWN_PROCESSORS or processor == SPIRV) and not has_feature(processor, feature):
+            raise TargetListError(word, f"{processor} has no {feature} feature. Write {processor} without it.")
+        if settings.setdefault(feature, setting) != setting:
+            raise TargetListError(
+                word, f"'{word}' turns {feature} on and off. Write {processor}:{feature}+ {processor}:{feature}-."
+            )
+    return Target(processor, **settings)
+
+
+def _not_a_processor(word: str, processor: str) -> str:
+    if re.match(r"(sm|compute)_\d", processor):
+        return f"'{word}' is an NVIDIA architecture. Name AMD processors, such as gfx90a."
+    if processor in ("native", "all", "default"):
+        return f"'{word}' is not a list of targets here. Name the processors, such as gfx90a gfx1100."
+    as_in_a_file_name = re.sub(r"[-_](xnack|sramecc)", r":\1", word.lower())
+    if as_in_a_file_name != word.lower():
+        return f"'{word}' is not a target ID. Did you mean {as_in_a_file_name}?"
+    known = [str(target) for target in in_order(map(Target, KNOWN_PROCESSORS))]
+    with_digits = processor.translate(str.maketrans("oli", "011")) if "generic" not in processor else processor
+    return f"'{word}' is not an AMD GPU target. {suggestion(with_digits, known)}"

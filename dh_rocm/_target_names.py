@@ -1,0 +1,53 @@
+"""Targets that a file or a folder carries in its name."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ._targets import KNOWN_PROCESSORS, PROCESSOR_PATTERN
+
+# MIOpen appends a count of compute units (gfx90878); AOTriton names whole families (gfx11xx).
+_NAME = re.compile(
+    rf"(?:(?P<processor>{PROCESSOR_PATTERN})[0-9a-f]{{0,3}}|(?P<family>gfx(?:[6-9]|1\d)(?:xx|\dx|x)?))(?![0-9a-z])"
+)
+
+
+class Naming(NamedTuple):
+    """What a path says about its file's targets."""
+
+    processors: frozenset[str]
+    pool: str  # the folder in which the siblings for other targets are found
+    in_file_name: bool
+    has_features: bool
+
+
+@lru_cache(maxsize=4096)
+def processors_in(name: str) -> frozenset[str]:
+    found: set[str] = set()
+    for match in _NAME.finditer(name.lower()):
+        if match["processor"]:
+            found.add(match["processor"])
+        else:
+            stem = match["family"].rstrip("x")
+            length = len("gfx1100") if stem[3] == "1" else len("gfx900")
+            found.update(known for known in KNOWN_PROCESSORS if known.startswith(stem) and len(known) == length)
+    return frozenset(found)
+
+
+def naming(path: str) -> Naming | None:
+    """The innermost name decides the processors, and the outermost one the pool."""
+    if "gfx" not in path.lower():
+        return None
+    parts = path.split("/")
+    named = [index for index, part in enumerate(parts) if processors_in(part)]
+    if not named:
+        return None
+    innermost = parts[named[-1]]
+    return Naming(
+        processors_in(innermost),
+        "/".join(parts[: named[0]]),
+        in_file_name=named[-1] == len(parts) - 1,
+        has_features="xnack" in innermost or "sramecc" in innermost,
+    )

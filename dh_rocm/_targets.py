@@ -1,0 +1,114 @@
+"""Target IDs, and which code runs on which GPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from . import _tables
+
+SPIRV = "amdgcnspirv"
+FEATURES = ("sramecc", "xnack")
+KNOWN_PROCESSORS = frozenset(_tables.PROCESSOR_BY_MACH.values())
+PROCESSOR_PATTERN = r"gfx(?:\d{1,2}(?:-\d)?-generic|(?:[6-9]|1\d)\d[0-9a-f](?:-strict)?)"
+
+_GENERIC_OF = {member: generic for generic, members in _tables.GENERIC_MEMBERS.items() for member in members.split()}
+
+
+class Target(NamedTuple):
+    """A processor and its features: "+", "-", or "" for either."""
+
+    processor: str
+    sramecc: str = ""
+    xnack: str = ""
+
+    def __str__(self) -> str:
+        settings = zip(FEATURES, (self.sramecc, self.xnack), strict=True)
+        return self.processor + "".join(f":{feature}{setting}" for feature, setting in settings if setting)
+
+    @property
+    def is_generic(self) -> bool:
+        return self.processor.endswith("-generic")
+
+
+@cache
+def parse_id(text: str) -> Target | None:
+    """A target ID as a compiler writes it, or None if it is not one."""
+    processor, *features = text.split(":")
+    if processor != SPIRV and not re.fullmatch(r"gfx\d[0-9a-z-]{1,24}", processor):
+        return None
+    settings = {feature[:-1]: feature[-1:] for feature in features}
+    if len(settings) != len(features) or not set(settings) <= set(FEATURES) or not set(settings.values()) <= {"+", "-"}:
+        return None
+    return Target(processor, **settings)
+
+
+def has_feature(processor: str, feature: str) -> bool:
+    return processor in _tables.PROCESSORS_BY_FEATURE[feature].split()
+
+
+def serves(code: str, gpu: str) -> bool:
+    """Whether code for one processor runs on another, features aside."""
+    return code in (gpu, _GENERIC_OF.get(gpu))
+
+
+def runs_on(code: Target, gpu: Target) -> bool:
+    """The runtime's rule: a feature that the code leaves out matches either setting."""
+    return serves(code.processor, gpu.processor) and code.sramecc in ("", gpu.sramecc) and code.xnack in ("", gpu.xnack)
+
+
+@cache
+def gpu_modes(target: Target) -> frozenset[Target]:
+    """Each way to set up a GPU that `target` stands for."""
+
+    def settings(feature: str, stated: str) -> tuple[str, ...]:
+        may_have = has_feature(target.processor, feature) or target.processor not in KNOWN_PROCESSORS
+        return ("+", "-") if may_have and not stated else (stated,)
+
+    return frozenset(
+        Target(target.processor, sramecc, xnack)
+        for sramecc in settings("sramecc", target.sramecc)
+        for xnack in settings("xnack", target.xnack)
+    )
+
+
+@cache
+def served_modes(code: frozenset[Target], expected: frozenset[Target]) -> frozenset[Target]:
+    """The modes of the expected targets in which some of `code` runs."""
+    modes = (mode for target in expected for mode in gpu_modes(target))
+    return frozenset(mode for mode in modes if any(runs_on(target, mode) for target in code))
+
+
+def is_covered(expected: Target, served: frozenset[Target]) -> bool:
+    """xnack is off unless the user turns it on, so xnack+ alone does not cover a plain name."""
+    return any(expected.xnack or mode.xnack != "+" for mode in gpu_modes(expected) & served)
+
+
+def is_wholly_covered(expected: Target, served: frozenset[Target]) -> bool:
+    return gpu_modes(expected) <= served
+
+
+def in_order(targets: Iterable[Target]) -> list[Target]:
+    """Without repeats, in Debian's order: gfx908 gfx90a gfx1010."""
+    return sorted(set(targets), key=lambda target: (_generation(target.processor), target))
+
+
+def spelled(targets: Iterable[Target]) -> list[str]:
+    return [str(target) for target in in_order(targets)]
+
+
+@cache
+def _generation(processor: str) -> tuple[int, int, int]:
+    if match := re.match(r"gfx(\d+)(?:-(\d))?-generic", processor):
+        return int(match[1]), int(match[2] or 99), 99
+    if match := re.match(r"gfx(\d+)(\d)([0-9a-f])", processor):
+        return int(match[1]), int(match[2]), int(match[3], 16)
+    return 99, 0, 0
+
+
+def products(processor: str) -> str:
+    """Names under which such GPUs are sold; empty if none is known."""
+    members = _tables.GENERIC_MEMBERS.get(processor, processor).split()
+    return "; ".join(_tables.PRODUCTS[member] for member in members if member in _tables.PRODUCTS)

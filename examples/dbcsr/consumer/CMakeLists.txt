@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES C CXX Fortran)
+find_package(DBCSR REQUIRED)
+add_executable(consumer consumer.f90)
+target_link_libraries(consumer DBCSR::dbcsr)
+set_target_properties(consumer PROPERTIES LINKER_LANGUAGE Fortran)
