@@ -21,7 +21,7 @@ demo: ## Package a small HIP library for three GPUs
 
 test: ## Run the tests
 	@.ci/setup test
-	pytest -n auto
+	pytest -n auto --dist loadgroup
 
 lint: ## Run ruff and mypy
 	@.ci/setup demo

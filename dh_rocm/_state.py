@@ -44,9 +44,15 @@ class Record:
         self.shared_holder: dict[str, str] = stored.get("shared_holder", {})
         # By package: each path that its alternatives provide, with their group.
         self.links: dict[str, list[list[str]]] = stored.get("links", {})
+        # By file: a run path that is still to be added.
+        self.run_paths: dict[str, str] = stored.get("run_paths", {})
         # By package: fields to set ("" removes one), and relations to add.
         self.fields: dict[str, dict[str, str]] = stored.get("fields", {})
         self.relations: dict[str, dict[str, list[str]]] = stored.get("relations", {})
+
+    def require_whole(self) -> None:
+        if not all(self.is_split.values()):
+            raise Error("dh_rocm_split did not finish. Run 'debian/rules binary' again.")
 
     def save(self) -> None:
         save(_RECORD, vars(self))

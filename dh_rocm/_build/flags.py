@@ -8,16 +8,17 @@ _HOST_ONLY = re.compile(
     r"(?<!-Xarch_host )(?<!\S)(?=-fcf-protection|-fstack-protector|-fstack-clash-protection|-mbranch-protection)"
 )
 _DPKG_LTO = re.compile(r"(?<!\S)(-flto=auto|-ffat-lto-objects)( |$)")
-# Without the brackets, clang warns about the flag in every compile that has no device pass.
-_NO_DEVICE_DEBUG_INFO = "--start-no-unused-arguments -Xarch_device -g0 --end-no-unused-arguments"
+# Outside these brackets, clang warns about -Xarch_* in every call that lacks that pass, which -Werror makes fatal.
+_QUIET_START, _QUIET_END = "--start-no-unused-arguments", "--end-no-unused-arguments"
 
 
 def for_clang(flags: str, *, keep_device_debug_info: bool) -> str:
     """Applying it twice changes nothing. gcc and gfortran must never see the result."""
     flags = _HOST_ONLY.sub("-Xarch_host ", re.sub(r"-Xarch_host\s+", "-Xarch_host ", without_lto(flags)))
-    if keep_device_debug_info or re.search(r"-Xarch_device\s+-g", flags):
-        return flags
-    return f"{flags} {_NO_DEVICE_DEBUG_INFO}".strip()
+    flags = flags.removeprefix(_QUIET_START).removesuffix(_QUIET_END).strip()
+    if not keep_device_debug_info and not re.search(r"-Xarch_device\s+-g", flags):
+        flags += " -Xarch_device -g0"
+    return f"{_QUIET_START} {flags.strip()} {_QUIET_END}"
 
 
 def without_lto(flags: str) -> str:

@@ -63,7 +63,8 @@ class _Batch:
 
     def _findings(self, subject: Subject, asked: list[Target], declared: list[Target]) -> Iterator[Finding]:
         expected = asked or subject.held_targets()
-        absent = _absent_parts(subject, expected)
+        all_absent = _absent_parts(subject, declared or expected)
+        absent = all_absent & {target.processor for target in expected}
         elsewhere = set() if self._is_upload else absent
         findings = list(judge(subject, expected, absent))
         if elsewhere:
@@ -75,10 +76,10 @@ class _Batch:
         covered = [t for t in measured_targets(subject, expected) if t.processor not in absent - elsewhere]
         note = ""
         if not subject.may_have_code():
-            note = "host-only" if subject.rocm_users() else "code in other packages" if absent else "no device code"
+            note = "host-only" if subject.rocm_users() else "code in other packages" if all_absent else "no device code"
             if asked and not subject.rocm_users():
                 rest = [target for target in asked if target.processor not in absent]
-                findings += self._without_code(subject, rest, declared, has_parts=bool(absent))
+                findings += self._without_code(subject, rest, declared, has_parts=bool(all_absent))
         if self._request.targets and declared and note == "host-only":
             findings += _not_among(subject, asked, declared, "It is host-only, and its field does not declare them.")
         yield from findings
@@ -126,7 +127,7 @@ def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:
     parts = {member[1] for name in names if (member := _family.parse_member(name)) and member[0] == base}
     if parts == {"gfx-all"} and _family.for_all(base) not in present:
         parts = {t.processor for t in expected if _family.for_processor(base, t.processor) not in present}
-    return parts & {target.processor for target in expected}
+    return parts - {"gfx-all"}
 
 
 def _groups(packages: list[Package]) -> list[list[Package]]:

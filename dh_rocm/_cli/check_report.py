@@ -40,7 +40,7 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
         return
     if verdict.overridden:
         print(f"N: {len(verdict.overridden)} overridden: {' '.join(sorted({f.tag for f in verdict.overridden}))}")
-    rows = [row for row in verdict.rows if row.expected or row.covered or row.note != "no device code"]
+    rows = [row for row in verdict.rows if row.expected or row.covered or row.note not in ("", "no device code")]
     if rows:
         print(end="\n" if findings else "")
         _print_table(rows)

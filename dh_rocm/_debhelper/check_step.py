@@ -19,7 +19,7 @@ from .._formats.model import Effort
 from .._inventory.folder import read_folder
 from .._inventory.package import FIELD, OVERRIDES_FOLDER, Package
 from .._targets import Target, is_covered, served_modes, spelled
-from . import package_files
+from . import lintian, package_files
 from .call import Call
 
 _NEVER_LIMITING = ("libc6", "libgcc-s", "libstdc++", "libamdhip64")
@@ -47,6 +47,7 @@ class _Check:
         if not self._plan.builds and not self._expected:
             return self._verdict
         self._plan.require_unchanged()
+        self._record.require_whole()
         acted = [b for b in self._binaries if any(p.name in call.acted for p in self._subjects[b.name].packages)]
         for binary in acted:
             self._check(binary, self._subjects[binary.name])
@@ -128,6 +129,7 @@ class _Check:
             value = " ".join(spelled(self._fields[package.name]))
             self._record.fields.setdefault(package.name, {})[FIELD] = value
             package_files.set_substvars(package.name, {"rocm:GPU-Architecture": value})
+            lintian.override_for_device_code(package, self._call.multiarch, has_field=bool(value))
             if package.overrides:
                 _files.write(f"{self._call.trees[package.name]}/{OVERRIDES_FOLDER}/{package.name}", package.overrides)
         self._record.save()

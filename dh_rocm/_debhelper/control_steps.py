@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .. import _files, _relations, _state
-from .._errors import Error
+from .. import _family, _files, _relations, _state
 from .call import Call, skipping
 
 
@@ -22,15 +21,35 @@ def builddeb(call: Call) -> int:
 def gencontrol(call: Call) -> int:
     """Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym."""
     record = _state.Record()
-    if not all(record.is_split.values()):
-        raise Error("dh_rocm_split did not finish. Run 'debian/rules binary' again.")
+    record.require_whole()
+    if record.run_paths:  # dh_shlibdeps was overridden with nothing
+        from .elf_steps import add_run_paths
+
+        add_run_paths(call, record)
     if status := call.run(skipping(record.unbuilt)):
         return status
-    for package in call.acted if not call.no_act else ():
+    if call.no_act:
+        return 0
+    _forget_former_parts(call, record)
+    for package in call.acted:
         path = f"{call.trees[package]}/DEBIAN/control"
         if (package in record.fields or package in record.relations) and os.path.exists(path):
             _amend(path, record.fields.get(package, {}), record.relations.get(package, {}))
     return 0
+
+
+def _forget_former_parts(call: Call, record: _state.Record) -> None:
+    """Without a clean in between, debian/files still lists the parts of an earlier layout."""
+
+    def is_former(line: str) -> bool:
+        package = line.partition("_")[0].removesuffix("-dbgsym")
+        member = _family.parse_member(package)
+        parent = member[0] if member else package.removesuffix("-common")
+        return package in record.unbuilt or (package not in call.trees and parent in call.trees)
+
+    lines = _files.read("debian/files").splitlines(keepends=True)
+    if any(map(is_former, lines)):
+        _files.write("debian/files", "".join(line for line in lines if not is_former(line)))
 
 
 def _amend(path: str, fields: dict[str, str], relations: dict[str, list[str]]) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable
 
-from .. import _family, _files, _relations, _state
-from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
+from .. import _family, _files, _programs, _relations, _state
+from .._formats.any_file import CODE_OBJECT
 from .._formats.model import Contents, Effort
 from .._inventory.folder import read_folder
-from . import package_files
+from . import lintian, package_files
 from .call import Call, skipping
 
 _VIEW = f"{_state.PACKAGING}/libraries"
@@ -24,19 +25,8 @@ def dwz(call: Call) -> int:
 
 
 def _exclusions(call: Call, is_at_risk: Callable[[Contents], bool]) -> list[str]:
-    """A folder with nothing else for the command is excluded whole, which keeps the command line short."""
-    options = []
-    for root in (call.trees[package] for package in call.acted if os.path.isdir(call.trees[package])):
-        found = read_folder(root, Effort()).readable()
-        files = {path: is_at_risk(each) for path, each in found if each.form in (HOST_ELF, CODE_OBJECT, ARCHIVE)}
-        busy = {""}
-        for path in (path for path, at_risk in files.items() if not at_risk):
-            while (path := os.path.dirname(path)) not in busy:
-                busy.add(path)
-        for path in (path for path, at_risk in files.items() if at_risk):
-            folder = os.path.dirname(path)
-            options.append(f"-X{root}/{path}" if folder in busy else f"-X{root}/{folder}/")
-    return list(dict.fromkeys(options))
+    roots = filter(os.path.isdir, (call.trees[package] for package in call.acted))
+    return [f"-X{root}/{path}" for root in roots for path in read_folder(root, Effort()).binaries_where(is_at_risk)]
 
 
 def makeshlibs(call: Call) -> int:
@@ -102,12 +92,25 @@ def _describe_libraries(call: Call, record: _state.Record, parent: str) -> int:
         if package in record.links:
             tags += ["package-has-unnecessary-activation-of-ldconfig-trigger"] * bool(added_triggers)
         if tags:
-            package_files.override_lintian(package, call.trees[package], parent, tags)
+            lintian.override(package, call.trees[package], parent, tags)
     return 0
+
+
+def add_run_paths(call: Call, record: _state.Record) -> None:
+    """Only after dh_dwz and dh_strip: dwz refuses a file that patchelf has changed."""
+    roots = tuple(f"{call.trees[package]}/" for package in call.acted)
+    for file in [file for file in record.run_paths if file.startswith(roots) and not call.no_act]:
+        run_path = record.run_paths.pop(file)
+        if not shutil.which("patchelf"):
+            call.warn(f"patchelf is not installed, so {file} will load the default target's libraries. Install it.")
+        elif os.path.isfile(file):
+            _programs.output(["patchelf", "--add-rpath", run_path, file])
+        record.save()
 
 
 def shlibdeps(call: Call) -> int:
     record = _state.Record()
+    add_run_paths(call, record)
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
     processors = dict.fromkeys(processor for holders in record.holders.values() for processor in holders)
     if not processors or call.no_act:

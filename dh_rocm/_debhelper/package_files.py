@@ -33,16 +33,6 @@ def add_script_snippet(package: str, script: str, text: str) -> None:
     _files.write(path, text + existing if script == "postinst" else existing + text)
 
 
-def override_lintian(package: str, tree: str, parent: str, tags: Iterable[str]) -> None:
-    from .._templates import render
-
-    text = render("lintian-overrides.j2", package=package, parent=parent, tags=tags)
-    path = f"{tree}/usr/share/lintian/overrides/{package}"
-    existing = _files.read(path)
-    if text not in existing:
-        _files.write(path, "\n".join(filter(None, (existing.rstrip("\n"), text))))
-
-
 def install_logs(package: str) -> list[str]:
     return sorted(glob.glob(f"{GENERATED}/{package}/installed-by-*"))
 

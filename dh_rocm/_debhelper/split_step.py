@@ -12,7 +12,7 @@ from .._control.fields import LAYOUT
 from .._control.selection import source_targets
 from .._control.update import require_current
 from .._errors import Error
-from . import package_files
+from . import lintian, package_files
 from .call import Call
 
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ def split_packages(call: Call) -> None:
         require_current(plan.config)
     plan.require_unchanged()
     record = _state.Record()
-    if not all(record.is_split.values()):
-        raise Error("an earlier dh_rocm_split did not finish. Run 'debian/rules binary' again.")
+    record.require_whole()
     binaries = [b for b in plan.config.binaries if b.name in call.acted and b.name not in record.is_split]
     step = _Split(call, plan, record)
     hip = [binary for binary in binaries if plan.targets and not binary.flavour]
@@ -113,6 +112,7 @@ class _Split:
             if binary.is_split and not outcome.has_shared:
                 self._record.unbuilt.append(shared)
             self._register_alternatives(binary, holders, outcome)
+        self._record.run_paths |= splitter.run_paths
         for warning in dict.fromkeys(splitter.warnings):
             call.warn(warning)
 
@@ -151,7 +151,7 @@ class _Split:
             values = {"shlibs:Depends": ""} | inherited if parts else {}
             package_files.set_substvars(package, values | {"rocm:Depends": depends.get(package, "")})
         if parts and config.per_target:
-            package_files.override_lintian(name, self._call.trees[name], name, ["empty-binary-package"])
+            lintian.override(name, self._call.trees[name], name, ["empty-binary-package"])
         if self._plan.targets and not binary.flavour and (config.per_target or binary.stanza.has(LAYOUT)):
             self._supersede_older_parts(binary)
 

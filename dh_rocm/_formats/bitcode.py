@@ -22,10 +22,12 @@ def read_bitcode(window: Window, contents: Contents) -> None:
     contents.breaks_strip = True  # strip drops the index of an archive of bitcode
     stream = Bitstream(window)
     stream.wanted_blocks = {_MODULE}
-    triple = None
+    triple = ""
+    has_module = False
     sections: list[str] = []
     defines_device_code = found_code = False
     for record in stream.records():
+        has_module = True
         if (record.block, record.code) == (_MODULE, _TRIPLE):
             triple = record.text()
         elif (record.block, record.code) == (_MODULE, _SECTION_NAME):
@@ -35,8 +37,8 @@ def read_bitcode(window: Window, contents: Contents) -> None:
             stream.wanted_blocks.add(_CONSTANTS)
         elif (record.block, record.code) == (_CONSTANTS, _STRING) and record.data:
             found_code |= _read_constant(record.data, contents)
-    if triple is None:
-        return  # other tools keep their own data in bitstreams
+    if not has_module:
+        raise FormatError("the bitcode is cut short: it has no module")
     if triple.startswith(("amdgcn", "amdgpu")):
         _read_device_module(window, contents)
     elif triple.startswith("spirv64-amd"):

@@ -82,8 +82,6 @@ class _Reader(NamedTuple):
                 from .changes import listed_debs
 
                 return [partial(self._deb, listed.path, listed) for listed in listed_debs(path, window)], True
-        if path.endswith((".deb", ".udeb", ".ddeb")) and not form_of(head[:32]):
-            raise InputError(f"cannot open {path}: it is not a Debian package. Build or download it again.")
         return [partial(self._loose_file, path)], False
 
     def _deb(self, path: str, listed: ListedDeb | None = None) -> list[Package]:
@@ -109,6 +107,8 @@ class _Reader(NamedTuple):
         """A file that is named by itself has no root to stay within, so what it refers to is read too."""
         package = Package(path, is_loose=True)
         file = read_file(path, path, self.effort)
+        if path.endswith((".deb", ".udeb", ".ddeb")) and not (file.contents and file.contents.units):
+            raise InputError(f"cannot open {path}: it is not a Debian package. Build or download it again.")
         package.add(file)
         if file.contents:
             adopt_thin_members(path, file.contents, self._neighbour)

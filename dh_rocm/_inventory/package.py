@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._errors import FormatError
 from .._formats import limits
+from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
 from .._formats.model import Contents, Effort
 
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
@@ -48,6 +49,17 @@ class Package:
 
     def readable(self) -> list[tuple[str, Contents]]:
         return [(path, file.contents) for path, file in sorted(self.files.items()) if file.contents is not None]
+
+    def binaries_where(self, test: Callable[[Contents], bool]) -> list[str]:
+        """ELF files and archives. A folder that has no others stands for its own, which keeps the list short."""
+        forms = (HOST_ELF, CODE_OBJECT, ARCHIVE)
+        results = {path: test(contents) for path, contents in self.readable() if contents.form in forms}
+        mixed = {""}
+        for path in (path for path, passes in results.items() if not passes):
+            while (path := os.path.dirname(path)) not in mixed:
+                mixed.add(path)
+        chosen = (path for path, passes in results.items() if passes)
+        return list(dict.fromkeys(p if os.path.dirname(p) in mixed else f"{os.path.dirname(p)}/" for p in chosen))
 
     def resolve_thin_archives(self) -> None:
         """Members are looked up among this package's files, so that none leads outside it."""

@@ -10,7 +10,7 @@ from .. import _family, _files
 from .._errors import Error
 from .alternatives import Choice, Group
 from .prefix import Prefix, Sorted, headers_to_copy, link_target
-from .run_paths import add_run_paths
+from .run_paths import needed_run_paths
 from .stand_ins import StandIns
 
 
@@ -50,6 +50,7 @@ class Splitter:
         self._packages = packages
         self._multiarch = multiarch
         self.warnings: list[str] = []
+        self.run_paths: dict[str, str] = {}
         for files in packages.values():
             _promote_soname_links(files)
         everything = list(packages.values())
@@ -68,7 +69,7 @@ class Splitter:
             holder = layout.target_roots[prefix.processor]
             prefix.fill(files, holder)
             own = [path for path, copies in files.per_target.items() if prefix.processor in copies]
-            self.warnings += add_run_paths(prefix, own, holder, self._multiarch)
+            self.run_paths.update(needed_run_paths(prefix, own, holder, self._multiarch))
             self._name_archives(prefix, own, holder)
             if files.per_target:
                 choices[prefix.processor] = self._choice(layout, prefix, rank, own)

@@ -3,35 +3,27 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 
-from .. import _family, _programs
+from .. import _family
 from .._formats.model import Effort
 from .._inventory.folder import read_file
 from .prefix import Prefix
 
 
-def add_run_paths(prefix: Prefix, paths: Iterable[str], holder: str, multiarch: str) -> Iterator[str]:
-    """Yields a warning for each file that will load the default target's library instead."""
+def needed_run_paths(prefix: Prefix, paths: Iterable[str], holder: str, multiarch: str) -> Iterator[tuple[str, str]]:
+    """Each file that would otherwise load the default target's library, with the run path that it needs."""
     ordinary = f"usr/lib/{multiarch}"
     libraries = _family.in_prefix(ordinary, prefix.path)
 
     def is_per_target(library: str) -> bool:
         installed = os.path.realpath(f"/{libraries}/{library}")
-        return f"{ordinary}/{library}" in prefix.own or (
-            installed.startswith(f"/{libraries}/") and os.path.exists(installed)
-        )
+        is_installed = installed.startswith(f"/{libraries}/") and os.path.exists(installed)
+        return is_installed or f"{ordinary}/{library}" in prefix.own
 
     for inner in (_family.in_prefix(path, prefix.path) for path in paths):
         file = os.path.join(holder, inner)
-        contents = (
-            read_file(file, inner, Effort()).contents if os.path.isfile(file) and not os.path.islink(file) else None
-        )
-        if not contents or not any(map(is_per_target, contents.needed_libraries)):
-            continue
-        if shutil.which("patchelf"):
-            relative = os.path.relpath(libraries, os.path.dirname(inner))
-            _programs.output(["patchelf", "--add-rpath", f"$ORIGIN/{relative}".removesuffix("/."), file])
-        else:
-            yield f"patchelf is not installed, so /{inner} will load the default target's libraries. Install it."
+        if os.path.isfile(file) and not os.path.islink(file):
+            contents = read_file(file, inner, Effort()).contents
+            if contents and any(map(is_per_target, contents.needed_libraries)):
+                yield file, f"$ORIGIN/{os.path.relpath(libraries, os.path.dirname(inner))}".removesuffix("/.")

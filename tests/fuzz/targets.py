@@ -1,0 +1,95 @@
+"""One entry point a parser. Each says "read" or "refused"; anything that it raises is a fault."""
+
+import gzip
+import lzma
+import subprocess
+import tarfile
+
+import zstandard
+from support import synthetic
+from support.compilers import BARE
+
+from dh_rocm._check.subject import Subject
+from dh_rocm._check.verdict import judge
+from dh_rocm._errors import FormatError, InputError
+from dh_rocm._formats import xz
+from dh_rocm._formats.any_file import read_contents
+from dh_rocm._formats.model import Effort
+from dh_rocm._formats.window import Window
+from dh_rocm._inventory.deb import read_deb
+from dh_rocm._inventory.package import File, Package
+
+_EFFORT = Effort(debug_info=True)
+
+
+def _judged(package):
+    subject = Subject([package])
+    tags = {finding.tag for finding in judge(subject, subject.held_targets())}
+    return "refused" if "unreadable-device-code" in tags else "read"
+
+
+def any_file(data):
+    package = Package("input")
+    package.add(File("file", len(data), read_contents(Window.of_bytes(data), _EFFORT)))
+    package.resolve_thin_archives()
+    return _judged(package)
+
+
+def deb(data):
+    try:
+        return _judged(read_deb("input", Window.of_bytes(data), _EFFORT))
+    except InputError:
+        return "refused"
+
+
+def xz_stream(data):
+    try:
+        for _ in xz.decompress(Window.of_bytes(data)):
+            pass
+    except FormatError:
+        return "refused"
+    return "read"
+
+
+TARGETS = {
+    **dict.fromkeys(["elf", "codeobject", "bundle", "compressed", "offload", "bitcode", "ar", "kpack"], any_file),
+    "deb": deb,
+    "tar": lambda data: deb(synthetic.deb(data)),
+    "xz": xz_stream,
+}
+
+
+def seeds(cc):
+    code = synthetic.code_object()
+    bundle = synthetic.bundle({b"host-x86_64-unknown-linux": b"", "gfx90a:xnack-": code, "gfx90a:xnack+": code})
+    members = {
+        "./a": bundle,
+        "./" + "long" * 30: b"text",
+        "./b": (tarfile.LNKTYPE, "./a"),
+        "./c": (tarfile.SYMTYPE, "a"),
+    }
+    tar = synthetic.tar(members)[:5120]
+    blocks = subprocess.run(["xz", "-0", "--block-size=300"], input=bundle * 2, capture_output=True, check=True).stdout
+    compiled = {
+        "elf": [cc.linked_to("libamdhip64.so.5", cc.hip("gfx90a")), cc.hip("gfx90a", "-fgpu-rdc")],
+        "codeobject": [cc.bare("gfx90a", "-g")],
+        "offload": [cc.hip("gfx90a", "--offload-new-driver -fgpu-rdc")],
+        "bitcode": [cc.hip("gfx90a", "-flto"), cc.hip("gfx90a", f"{BARE} -emit-llvm")],
+    }
+    made = {
+        "elf": [synthetic.host_elf(bundle)],
+        "codeobject": [code],
+        "bundle": [bundle, bundle + b"\0" + bundle],
+        "compressed": [synthetic.compressed(bundle, n, method) for n in (1, 2, 3) for method in ("zlib", "zstd")]
+        + [synthetic.compressed(bundle + bytes(200_000))],
+        "offload": [synthetic.offload_binary_2({"gfx90a": code})],
+        "ar": [
+            synthetic.archive([("/", b"\0" * 4), ("//", b"long_name.o/\n"), ("/0", bundle), ("#1/4", b"b.o\0" + code)]),
+            b"!<thin>\n" + synthetic.archive([("//", b"file/\n"), ("/0", b"")])[8:],
+        ],
+        "kpack": [synthetic.kpack("lib", "gfx90a", "gfx1030")],
+        "deb": [synthetic.deb(pack(tar)) for pack in (bytes, gzip.compress, lzma.compress, zstandard.compress)],
+        "tar": [tar],
+        "xz": [blocks, lzma.compress(bundle, preset=0)],
+    }
+    return {name: [path.read_bytes() for path in compiled.get(name, [])] + made.get(name, []) for name in TARGETS}

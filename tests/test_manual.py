@@ -1,0 +1,60 @@
+import re
+
+import pytest
+from support.commands import REPOSITORY, run, write_tree
+
+import dh_rocm
+from dh_rocm._cli import spec
+from dh_rocm._cli.manual import manual_files
+from dh_rocm._control import fields
+from dh_rocm._formats import limits
+
+
+@pytest.fixture(scope="module")
+def manual(tmp_path_factory):
+    return write_tree(tmp_path_factory.mktemp("manual"), manual_files())
+
+
+def rendered(path):
+    result = run("man", "--warnings", "-l", path, env={"MANWIDTH": 200})
+    assert result.stderr == ""
+    return result.stdout
+
+
+@pytest.mark.parametrize("command", [*spec.DEBHELPER_COMMANDS, *spec.SUBCOMMANDS], ids=lambda command: command.name)
+def test_the_man_page_has_every_option_of_the_help(manual, command):
+    flags = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", run(*command.name.split(), "--help").stdout))
+    page = rendered(manual / f"{command.name.replace(' ', '-')}.1")
+    assert {flag for flag in flags if flag not in page} <= {"-h", "--help", "--version"} < flags | {""}
+
+
+def test_every_field_and_variable_is_documented(manual):
+    page, reference = rendered(manual / "dh-rocm.7"), (REPOSITORY / "docs/reference.md").read_text()
+    variables = [name for names, _ in spec.BUILD_ENVIRONMENT for name in names.split(", ")]
+    for name in (*fields.SOURCE_FIELDS, *fields.BINARY_FIELDS, *variables):
+        assert name in page
+        assert name in reference
+    assert "inspect" in rendered(manual / "dh-rocm.1")
+
+
+def test_the_docs_are_current(manual):
+    assert (REPOSITORY / "docs/tags.md").read_text() == (manual / "tags.md").read_text(), "run: make docs"
+    assert f"{limits.UNITS_PER_FILE:,}" in (REPOSITORY / "docs/formats.md").read_text()
+    assert f"({dh_rocm.__version__})" in (REPOSITORY / "debian/changelog").read_text().partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "offers"),
+    [
+        ("dh-rocm in", "inspect"),
+        ("dh-rocm inspect --j", "--json"),
+        ("dh_rocm_check --fail-on w", "warning"),
+        ("dh_rocm_control --ch", "--check"),
+    ],
+)
+def test_bash_completion(manual, words, offers):
+    name = words.split()[0]
+    script = (
+        f". {manual}/completions/{name}; COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _{name.replace('-', '_')}"
+    )
+    assert run("bash", "-c", script + '; echo "${COMPREPLY[@]}"').stdout.strip() == offers
