@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:/usr/sbin:/usr/bin:/sbin:/bin:$(PATH)
 SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 
-.PHONY: help demo test lint docs deb test-chroot test-suites qa dbcsr gloo bench fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo bench fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -45,12 +45,12 @@ deb: ## Build dh-rocm's own package, in build/deb
 	rm -rf build/deb/dh-rocm
 	@ls build/deb/*.deb
 
-test-chroot: deb ## Build examples under sbuild in Debian 13, and upgrade them under apt
-	@.ci/setup chroot
-	pytest -m chroot
+test-delivery: deb ## Try the .deb under sbuild in Debian 13, and the wheel under pip
+	@.ci/setup test chroot
+	pytest -m delivery
 
 test-suites: deb ## Run the tests on Debian 12, 13 and unstable
-	@.ci/setup chroot
+	@.ci/setup test chroot
 	set -e; for suite in $(SUITES); do .ci/in-chroot $$suite "$$(.ci/setup --list demo test)" tests/system/run-suite; done
 
 qa: deb ## Run lintian, piuparts and autopkgtest on dh-rocm and the examples
@@ -58,11 +58,11 @@ qa: deb ## Run lintian, piuparts and autopkgtest on dh-rocm and the examples
 	tests/system/qa
 
 dbcsr: deb ## Package DBCSR in Debian 13, and link against it
-	@.ci/setup chroot
+	@.ci/setup test chroot
 	.ci/in-chroot trixie '' examples/dbcsr/prove
 
 gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
-	@.ci/setup chroot
+	@.ci/setup test chroot
 	.ci/in-chroot sid '' tests/system/gloo
 
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some

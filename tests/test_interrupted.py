@@ -46,7 +46,8 @@ def test_a_changed_target_list_needs_a_clean_and_a_changed_layout_does_not(tmp_p
 
 
 def test_a_split_that_stopped_halfway_is_not_packaged(tmp_path):
-    rules = f"execute_before_dh_rocm_split:\n\tif mkdir {tmp_path}/happened; then touch debian/libfoo-dev-gfx90a/usr/lib; fi\n"
+    rules = "execute_before_dh_rocm_split:\n"
+    rules += f"\tif mkdir {tmp_path}/happened; then touch debian/libfoo-dev-gfx90a/usr/lib; fi\n"
     source = Source.new(tmp_path, install=TABLE, rules=rules)
     assert "Not a directory" in source.fails()
     for command in ("dh_rocm_split", "dh_rocm_check"):

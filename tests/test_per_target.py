@@ -11,7 +11,8 @@ LIB = f"usr/lib/{multiarch()}"
 CONSUMER = {
     "CMakeLists.txt": "cmake_minimum_required(VERSION 3.21)\nproject(consumer C CXX)\nfind_package(blocksum REQUIRED)\n"
     "add_executable(consumer main.cpp)\ntarget_link_libraries(consumer blocksum)\n",
-    "main.cpp": "#include <blocksum.h>\nint main(int count, char **) { return count > 1 ? blocksum(0, 0) : BLOCKSUM_TILE; }\n",
+    "main.cpp": "#include <blocksum.h>\n"
+    "int main(int count, char **) { return count > 1 ? blocksum(0, 0) : BLOCKSUM_TILE; }\n",
 }
 
 
@@ -116,7 +117,7 @@ def test_modes_links_hooks_and_moved_files(tmp_path, root):
     install = """
 mkdir -p $(DESTDIR)/usr/bin $(DESTDIR)/usr/share/foo/empty $(DESTDIR)/etc
 echo $(DH_ROCM_NAME) > $(DESTDIR)/usr/bin/tool && chmod 755 $(DESTDIR)/usr/bin/tool
-cd $(DESTDIR)/usr/share/foo && echo $(DH_ROCM_GFX) | tee table unwanted "$$(printf -- '-a b*#PACKAGE#$$(x)\\377')"
+cd $(DESTDIR)/usr/share/foo && echo $(DH_ROCM_GFX) | tee -- table unwanted "$$(printf -- '-a b*#PACKAGE#$$(x)\\377')"
 cd $(DESTDIR)/usr/share/foo && echo only > only-$(DH_ROCM_NAME) && ln -s table link && ln -s only-$(DH_ROCM_NAME) own
 echo $(DH_ROCM_GFX) > $(DESTDIR)/etc/foo.conf && cp generated $(DESTDIR)/usr/share/foo
 """.lstrip()
@@ -160,9 +161,7 @@ execute_after_dh_auto_install:
         ),
         ({"install": "test $(DH_ROCM_GFX) = gfx908"}, "the install step failed for gfx90a"),
         (
-            {
-                "rules": "execute_after_dh_auto_install:\n\techo >> debian/libfoo-dev/usr/lib/$(DEB_HOST_MULTIARCH)/libfoo.a\n"
-            },
+            {"rules": "execute_after_dh_auto_install:\n\techo >> $(wildcard debian/libfoo-dev/usr/lib/*/*.a)\n"},
             "execute_after_dh_rocm_split",
         ),
         ({"rules": "override_dh_auto_install:\n"}, "An override of dh_auto_install must call it"),
@@ -183,13 +182,15 @@ def test_overrides_build_folder_and_ninja(tmp_path):
     cmake = """
 cmake_minimum_required(VERSION 3.21)
 project(foo NONE)
-add_custom_target(code ALL make -f ${PROJECT_SOURCE_DIR}/rules.mk -C ${PROJECT_BINARY_DIR} DH_ROCM_TARGETS=${GPU_TARGETS})
+enable_testing()
+add_custom_target(code ALL make -f ${PROJECT_SOURCE_DIR}/rules.mk DH_ROCM_TARGETS=${GPU_TARGETS})
 configure_file(kernel.hip kernel.hip COPYONLY)
 file(WRITE ${PROJECT_BINARY_DIR}/settings "${MINE} ${NAME} ${PROJECT_BINARY_DIR}")
 file(WRITE ${PROJECT_BINARY_DIR}/not-installed "${NAME}")
 install(FILES ${PROJECT_BINARY_DIR}/libfoo.a ${PROJECT_BINARY_DIR}/settings TYPE DATA)
 """
-    rules = "override_dh_auto_configure:\n\tdh_auto_configure -- -DMINE=kept\nexecute_after_dh_auto_build:\n\ttest -f out/libfoo.a\n"
+    rules = "override_dh_auto_configure:\n\tdh_auto_configure -- -DMINE=kept\n"
+    rules += "execute_after_dh_auto_build:\n\ttest -f out/libfoo.a\n"
     files = {"src/CMakeLists.txt": cmake, "debian/install": "usr\nout/not-installed usr/share\n"}
     source = Source.new(tmp_path, PER_TARGET + "X-ROCm-Configure: -DNAME={gfx} -DMINE=lost\n", rules=rules, files=files)
     (source.path / "Makefile").rename(source.path / "src/rules.mk")
@@ -217,4 +218,4 @@ def test_multi_arch_same_is_dropped_where_architectures_would_claim_one_link(tmp
     install = "echo $(DH_ROCM_GFX) > $(DESTDIR)/usr/include/config.h"
     source = Source.new(tmp_path, stanzas=split_stanza(fields="Multi-Arch: same\n"), install=install)
     source.build()
-    assert [source.field(f"libfoo-dev-{part}", "Multi-Arch") for part in ("common", "gfx90a")] == ["same", ""]
+    assert [source.field(f"libfoo-dev-{part}", "Multi-Arch") for part in ("common", "gfx90a")] == ["same", "no"]

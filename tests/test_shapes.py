@@ -157,7 +157,7 @@ def test_per_target_shared_libraries_and_programs(tmp_path, root):
 
 def test_a_changed_symbol_fails_as_in_any_library(tmp_path):
     install = "$(CC) -shared kernel.o -Wl,-soname,libfoo.so.1 -o $(LIBDIR)/libfoo.so.1"
-    files = {"debian/libfoo1.symbols": "libfoo.so.1 libfoo1 #MINVER#\n gone@Base 1.0\n"}
+    files = {"debian/libfoo1.symbols": "libfoo.so.1 libfoo1 #MINVER#\n gone@Base 0.9\n"}
     assert (
         "symbols or patterns disappeared"
         in Source.new(tmp_path, stanzas=split_stanza("libfoo1"), install=install, files=files).fails()
@@ -181,7 +181,8 @@ def test_a_host_only_field_is_what_the_dependencies_have_in_common(cc, tmp_path,
         files = {f"stubs/lib{name}.so.9": cc.c("int stub;", "-shared", f"-Wl,-soname,lib{name}.so.9")}
         root.dpkg("-i", make_deb(tmp_path, f"lib{name}9", files, f"{FIELD}: {targets}\n"))
     stubs = root.path / "stubs"
-    makefile = f"all:\n\tgcc -shared -Wl,--no-as-needed {stubs}/* -o plugin.so\ninstall:\n\tinstall -D -t $(DESTDIR)/usr/lib plugin.so\n"
+    makefile = f"all:\n\tgcc -shared -Wl,--no-as-needed {stubs}/* -o plugin.so\n"
+    makefile += "install:\n\tinstall -D -t $(DESTDIR)/usr/lib plugin.so\n"
     files = {"Makefile": makefile, "debian/shlibs.local": "librocblas 9 librocblas9\nlibhipfft 9 libhipfft9\n"}
     rules = f"override_dh_shlibdeps:\n\tdh_shlibdeps -l{stubs}\n"
     rules += f"override_dh_rocm_check:\n\tDPKG_ADMINDIR={root.path}/var/lib/dpkg dh_rocm_check\n"

@@ -137,7 +137,11 @@ def test_loose_files_go_by_content_and_data_by_name(cc, tmp_path):
 
 @pytest.fixture
 def unsplit(cc, tmp_path):
-    source = Source.new(tmp_path, ONCE, split_stanza("foo") + split_stanza("bar") + stanza("doc", architecture="all"))
+    source = Source.new(
+        tmp_path,
+        ONCE,
+        split_stanza("foo") + split_stanza("bar", "Conflicts: foo\n") + stanza("doc", architecture="all"),
+    )
     files = {
         f"usr/lib/{multiarch()}/{name}\n_{gfx}.co": cc.bare(gfx) for name in ("a", "b") for gfx in ("gfx908", "gfx90a")
     }

@@ -44,14 +44,18 @@ class _Step:
         self._hip_compiler = settings.hip_compiler() if (self.name, self._system) == ("configure", "cmake") else None
         binaries = plan.config.binaries
         has_fields = plan.config.per_target or any(b.stanza.has(LAYOUT) or b.stanza.has(FLAVOUR) for b in binaries)
-        self.redirects = has_fields and len(binaries) == 1 and not call.fact("destdir")
+        self.redirects = has_fields and len(binaries) == 1
 
     @property
     def destination(self) -> str:
         """With one stanza of the maintainer's, its .install file decides, and not how many stanzas are generated."""
         call, first = self._call, self._plan.config.binaries[0].name
-        into_package = first not in call.facts("uses_tmp") if self.redirects else call.fact("single_destdir")
-        return os.path.relpath(call.fact("destdir") or (call.trees[first] if into_package else "debian/tmp"))
+        own_tree = f"debian/{first}"
+        stock = os.path.relpath(call.fact("destdir") or (own_tree if call.fact("single_destdir") else "debian/tmp"))
+        # dh itself passes the package's tree as --destdir where there is one stanza.
+        if self.redirects and (stock == own_tree or not call.fact("destdir")):
+            return "debian/tmp" if first in call.facts("uses_tmp") else own_tree
+        return stock
 
     def settings(self, build: Build) -> tuple[list[str], dict[str, str]]:
         """The arguments for upstream, and the environment."""
