@@ -37,8 +37,8 @@ docs: ## Write docs/tags.md again
 deb: ## Build dh-rocm's own package, in build/deb
 	@.ci/setup deb
 	rm -rf build/source build/deb && mkdir -p build/source build/deb
-	tar -c .ci LICENSE Makefile README.md pyproject.toml debian debian-templates dh_rocm docs examples tests \
-		--exclude=__pycache__ | tar -x -C build/source
+	tar -c --exclude=__pycache__ .ci LICENSE Makefile README.md pyproject.toml debian debian-templates dh_rocm docs \
+		examples tests | tar -x -C build/source
 	cp -a build/source build/deb/dh-rocm
 	cd build/deb/dh-rocm && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage -us -uc > ../build.log 2>&1 \
 		|| { cat ../build.log; exit 1; }
@@ -67,7 +67,7 @@ gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
 
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
 	@.ci/setup bench chroot
-	python tests/bench $(PARTS)
+	cd tests && python -m bench $(PARTS)
 
 fuzz: ## Fuzz each binary parser, FUZZ_SECONDS in all
 	@.ci/setup test

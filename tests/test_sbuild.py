@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from support.packages import FIELD, ONCE, Source, stanza
 pytestmark = pytest.mark.delivery
 
 IN_CHROOT = ["--add-depends=dh-rocm", "--finished-build-commands=dh_rocm_check %SBUILD_BUILD_DIR/*.changes"]
-ON_HOST = ["--post-build-commands=dh_rocm_check %SBUILD_CHANGES"]
+HOST_CHECK = Path(sys.executable).with_name("dh_rocm_check")  # sbuild resets PATH
+ON_HOST = [f"--post-build-commands={HOST_CHECK} %SBUILD_CHANGES"]
 CONFIGURED = {
     "in the chroot": "$manual_depends = ['dh-rocm'];\n"
     "$external_commands = {'finished-build-commands' => ['dh_rocm_check %SBUILD_BUILD_DIR/*.changes']};\n1;\n",
-    "on the host": "$external_commands = {'post-build-commands' => ['dh_rocm_check %SBUILD_CHANGES']};\n1;\n",
+    "on the host": f"$external_commands = {{'post-build-commands' => ['{HOST_CHECK} %SBUILD_CHANGES']}};\n1;\n",
 }
 
 

@@ -95,15 +95,16 @@ def _for_part(config: Config, clauses: list[str], processor: str | None) -> list
 
 
 def _rivals(config: Config, binary: Binary, provided: set[str]) -> list[str]:
-    """A part can be installed without P, so it must itself conflict with the siblings that P cannot share with."""
-    refused = _relations.packages_in(binary.stanza.get("Conflicts"))
-    return [
-        other.name
-        for other in config.binaries
-        if other is not binary
-        and other.name not in refused
-        and (
-            {binary.name, *provided} & set(_relations.clauses(other.stanza.get("Conflicts")))
-            or refused & provided & _relations.packages_in(other.stanza.get("Provides"))
-        )
-    ]
+    """A part can be installed without P, so it must itself conflict with P's rivals among the siblings, and theirs."""
+    rivals = []
+    for other in config.binaries:
+        offered = {other.name} | _relations.packages_in(other.stanza.get("Provides"))
+        if other is not binary and (_refuses(binary, offered) or _refuses(other, {binary.name, *provided})):
+            rivals.append(other.name)
+            if other.is_split:
+                rivals += [_family.any_part(other.name)] + [_family.common(other.name)] * config.per_target
+    return rivals
+
+
+def _refuses(binary: Binary, names: set[str]) -> bool:
+    return not names.isdisjoint(_relations.clauses(binary.stanza.get("Conflicts")))

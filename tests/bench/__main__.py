@@ -1,0 +1,20 @@
+import os
+import sys
+
+from . import building, reading, scaling
+
+PARTS = {
+    "read": reading.read,
+    "deb": reading.debs,
+    "split": building.split,
+    "fat": building.fat_build,
+    "scale": scaling.scale,
+    "dbcsr": building.dbcsr,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"no such part: {' '.join(unknown)}. Use: {' '.join(PARTS)}")
+print(f"{len(os.sched_getaffinity(0))} cores, Python {sys.version.split()[0]}")
+for name in sys.argv[1:] or PARTS:
+    print(f"\n== {name}", flush=True)
+    PARTS[name]()

@@ -1,0 +1,66 @@
+import statistics
+import subprocess
+import time
+from typing import NamedTuple
+
+from support.commands import REPOSITORY, environment, run, write_tree
+
+WORK = REPOSITORY / "build/bench"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def once(command, cwd=None, statuses=(0,)):
+    report = write_tree(WORK, {}) / "memory"
+    start = time.perf_counter()
+    result = subprocess.run(
+        ["/usr/bin/time", "-q", "-f", "%M", "-o", report, *command],
+        cwd=cwd,
+        env=environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    )
+    seconds = time.perf_counter() - start
+    assert result.returncode in statuses, result.stderr[-2000:]
+    return Cost(seconds, int(report.read_text()) * 1024 / 1e6)
+
+
+def side_by_side(jobs, rounds):
+    """The jobs take turns. Each gets its median time and its peak memory."""
+    costs = [[job() for job in jobs] for _ in range(rounds)]
+    return [
+        Cost(statistics.median(cost.seconds for cost in own), max(cost.megabytes for cost in own))
+        for own in zip(*costs, strict=True)
+    ]
+
+
+def show(label, cost, peer, goal):
+    ratio = f"{cost.seconds / peer.seconds:5.2f} x ({cost.seconds:.3f} s / {peer.seconds:.3f} s)"
+    print(f"{label:44} {ratio:30} {cost.megabytes:5.0f} MB   goal: {goal}", flush=True)
+
+
+def download(package):
+    """From unstable, with a private apt state."""
+    if not list(WORK.glob(f"{package}_*.deb")):
+        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()[0]
+        keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+        write_tree(WORK, {"sources.list": f"deb [signed-by={keyring}] {mirror} sid main\n", "lists/partial/.keep": ""})
+        options = [
+            f"Dir::Etc::SourceList={WORK}/sources.list",
+            "Dir::Etc::SourceParts=-",
+            f"Dir::State::Lists={WORK}/lists",
+        ]
+        apt = ["apt-get", *(word for option in [*options, f"Dir::Cache={WORK}"] for word in ("-o", option))]
+        run(*apt, "update")
+        run(*apt, "download", f"{package}/sid", cwd=WORK)
+    return next(WORK.glob(f"{package}_*.deb"))
+
+
+def unpacked(package):
+    if not (WORK / package).exists():
+        run("dpkg-deb", "-x", download(package), WORK / "unpacking")
+        (WORK / "unpacking").rename(WORK / package)
+    return WORK / package

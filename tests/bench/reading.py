@@ -1,0 +1,32 @@
+from functools import partial
+
+from .measure import download, once, show, side_by_side, unpacked
+
+PACKAGES = ("libggml0-backend-hip", "librocblas4", "libhipblaslt1")
+
+
+def read():
+    ggml, rocblas, hipblaslt = map(unpacked, PACKAGES)
+    library = max((path for path in ggml.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
+    print(
+        f"{', '.join(download(name).name for name in PACKAGES)}\nAgainst llvm-readobj-22 --offloading {library.name}:"
+    )
+    cases = [
+        ("inspect --json, that library", ["dh-rocm", "inspect", "--json", library], "0.5 x, 48 MB"),
+        ("inspect --json, unpacked librocblas4", ["dh-rocm", "inspect", "--json", rocblas], "2 x"),
+        ("inspect --json, unpacked libhipblaslt1", ["dh-rocm", "inspect", "--json", hipblaslt], "2 x"),
+        ("dh_rocm_check, unpacked libggml0-backend-hip", ["dh_rocm_check", ggml], "1 x, 64 MB"),
+    ]
+    commands = [["llvm-readobj-22", "--offloading", library], *(command for _, command, _ in cases)]
+    peer, *costs = side_by_side([partial(once, command) for command in commands], 15)
+    for (label, _, goal), cost in zip(cases, costs, strict=True):
+        show(label, cost, peer, goal)
+    print(f"llvm-readobj-22 itself: {peer.megabytes:.0f} MB")
+
+
+def debs():
+    print("Against dpkg-deb --fsys-tarfile:")
+    for deb in map(download, PACKAGES):
+        commands = [["dpkg-deb", "--fsys-tarfile", deb], ["dh-rocm", "inspect", "--json", deb]]
+        peer, cost = side_by_side([partial(once, command) for command in commands], 3)
+        show(f"inspect --json {deb.name.partition('_')[0]}.deb", cost, peer, "1.3 x, 256 MB")
