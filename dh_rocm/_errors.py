@@ -21,7 +21,7 @@ class FormatError(Error):
     """Bytes are truncated, corrupt, past a limit, or in a format version that is not known."""
 
 
-def suggestion(word: str, valid: "list[str]") -> str:
+def suggestion(word: str, valid: list[str]) -> str:
     """A sentence that offers the nearest valid spelling, or lists them all."""
     import difflib
 

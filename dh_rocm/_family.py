@@ -1,7 +1,5 @@
 """The names and paths that belong to a split or per-target package P."""
 
-from __future__ import annotations
-
 import re
 
 from ._targets import PROCESSOR_PATTERN

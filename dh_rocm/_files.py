@@ -1,7 +1,5 @@
 """File operations that several steps share."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

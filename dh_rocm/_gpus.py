@@ -1,7 +1,5 @@
 """This machine's AMD GPUs, from the kernel alone."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Relation fields, kept as written: they hold substvars, which dpkg's own grammar does not allow."""
 
-from __future__ import annotations
-
 import re
 
 

@@ -1,7 +1,5 @@
 """What the steps of one build tell each other. dh_clean removes all of it, and dh_prep the packaging part."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Target lists as people type them, in a field, an option or the environment."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Targets that a file or a folder carries in its name."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """All generated text comes from debian-templates/. Values are data: they are never rendered themselves."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from functools import cache

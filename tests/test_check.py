@@ -49,6 +49,7 @@ def test_coverage_follows_the_runtime(cc, held, expected, findings):
 def test_spirv_covers_nothing(cc):
     findings = check(BOTH, cc.hip("gfx1030 amdgcnspirv", "-use-spirv-backend"))
     assert brief(findings) == ["missing-target gfx90a", "unexpected-target amdgcnspirv"]
+    assert check(cc.hip("gfx1030 amdgcnspirv", "-use-spirv-backend")) == []
 
 
 def test_named_files_are_pooled_and_any_other_stands_alone(cc, tmp_path):

@@ -91,6 +91,13 @@ def test_the_cause_is_named(tmp_path, data, message):
     assert message in inspect(tmp_path, status=1)["file"]["error"]
 
 
+def test_tables_that_point_at_the_same_bytes_again_and_again():
+    one = synthetic.host_elf(synthetic.bundle({b"hip-nvptx64-nvidia-cuda--sm_80": bytes(100_000)}))
+    table = one[64:192] + one[192:256] * 1000
+    data = one[:40] + struct.pack("<Q", len(one)) + one[48:60] + struct.pack("<H", 1002) + one[62:] + table
+    assert "bytes that its tables refer to" in contents_of(data).error
+
+
 def test_a_bundle_that_was_zeroed_is_not_padding(cc):
     data = cc.library(cc.hip("gfx90a", name="first"), cc.hip()).read_bytes()
     start, end = data.index(synthetic.BUNDLE_MAGIC), data.rindex(synthetic.BUNDLE_MAGIC)

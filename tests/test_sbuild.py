@@ -58,6 +58,20 @@ def test_one_line_in_build_depends(sbuild, tmp_path):
     assert source.field("libdoubler1") == "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1030 gfx1100 gfx1101 gfx1102"
 
 
+def test_a_per_target_source_builds_against_the_same_target_of_another(sbuild, tmp_path):
+    library = Source.new(tmp_path / "library", install="echo 'GFX=$(DH_ROCM_GFX)' > $(DESTDIR)/usr/include/gfx.h")
+    library.build()
+    makefile = (
+        "all:\n\techo '#include <gfx.h>' | $(CC) -E - | grep -x GFX=$(DH_ROCM_GFX)\n"
+        "\t$(CC) $(LDFLAGS) -shared -Wl,--whole-archive -lfoo -Wl,--no-whole-archive -o plugin.so\n"
+        "install:\n\tinstall -D -t $(DESTDIR)/usr/lib/user plugin.so\n"
+    )
+    user = Source.new(tmp_path / "user", stanzas=stanza("user"), files={"Makefile": makefile})
+    user.edit("debian/control", "(= 13)", "(= 13), dh-rocm, libfoo-dev")
+    sbuild(user, *(f"--extra-package={deb}" for deb in library.debs.values()))
+    assert user.field("user") == "gfx908 gfx90a"
+
+
 def without_the_add_on(tmp_path, code, declared):
     """It ships a file that was compiled beforehand, so the chroot needs no compiler."""
     files = {"Makefile": None, "code": code, "debian/install": "code usr/lib/foo\n"}

@@ -39,6 +39,13 @@ def test_hardening_reaches_the_host_and_gcc_never_sees_clangs_flags(tmp_path):
     assert check(source.changes) == []
 
 
+def test_hipcc_with_flags_meant_for_gcc_and_a_g_of_its_own(tmp_path):
+    source = Source.new(tmp_path, ONCE, stanza(), files={"kernel.hip": "__attribute__((global)) void kernel() {}"})
+    source.edit("Makefile", "$(HIP) $(OFFLOAD)", "hipcc -x hip -include hip/hip_runtime.h $(CXXFLAGS) -Werror -g")
+    source.build(env={"DEB_CXXFLAGS_APPEND": "-fcf-protection"})
+    assert check("--targets=gfx908 gfx90a", source.changes) == []
+
+
 def test_mending_flags_twice_changes_nothing():
     once = flags.for_clang(
         "-g -fcf-protection -Xarch_host -fstack-protector-strong -flto=thin", keep_device_debug_info=False
@@ -221,8 +228,9 @@ def flavoured(tmp_path, fields, cpu_install):
 
 def test_a_flavour_gets_no_hip_settings_and_its_own_dh_missing(tmp_path):
     source = flavoured(tmp_path, ONCE, "usr/lib\n")
-    source.build()
+    source.edit("debian/rules", "rocm\n", "rocm\noverride_dh_install:\n\tdh_install cpu usr/share\n").build()
     assert (source.field("libfoo-dev"), source.field("libfoo-cpu-dev")) == ("gfx908 gfx90a", "")
+    assert [name for name in source.debs if "usr/share/cpu" in source.files(name)] == ["libfoo-dev"]
     log = source.edit("debian/libfoo-cpu-dev.install", "usr/lib", "foo.h usr/share/foo").fails("-nc")
     assert "libfoo.a exists in debian/tmp but is not installed" in log
     assert "from the cpu flavour" in log

@@ -1,7 +1,5 @@
 """Debian's build flags, made safe for clang's device pass."""
 
-from __future__ import annotations
-
 import re
 
 _HOST_ONLY = re.compile(
@@ -16,9 +14,21 @@ def for_clang(flags: str, *, keep_device_debug_info: bool) -> str:
     """Applying it twice changes nothing. gcc and gfortran must never see the result."""
     flags = _HOST_ONLY.sub("-Xarch_host ", re.sub(r"-Xarch_host\s+", "-Xarch_host ", without_lto(flags)))
     flags = flags.removeprefix(_QUIET_START).removesuffix(_QUIET_END).strip()
-    if not keep_device_debug_info and not re.search(r"-Xarch_device\s+-g", flags):
+    if not keep_device_debug_info and not _sets_device_debug_info(flags):
         flags += " -Xarch_device -g0"
     return f"{_QUIET_START} {flags.strip()} {_QUIET_END}"
+
+
+def driver_edits(flags: str, *, keep_device_debug_info: bool) -> str:
+    """For CCC_OVERRIDE_OPTIONS: clang appends these to every call, after a -g of upstream's or flags meant for gcc."""
+    added = [_QUIET_START, "-Xarch_device", "-fcf-protection=none"]
+    if not keep_device_debug_info and not _sets_device_debug_info(flags):
+        added += ["-Xarch_device", "-g0"]
+    return " ".join(["#", *(f"+{flag}" for flag in (*added, _QUIET_END))])
+
+
+def _sets_device_debug_info(flags: str) -> bool:
+    return bool(re.search(r"-Xarch_device\s+-g", flags))
 
 
 def without_lto(flags: str) -> str:

@@ -1,7 +1,5 @@
 """Which builds a source package needs on this architecture."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

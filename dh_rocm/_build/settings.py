@@ -1,7 +1,5 @@
 """The environment and the arguments of one build. Whatever the maintainer sets wins."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -70,6 +68,9 @@ def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:
         if name in environment:
             environment[name] = flags.without_lto(environment[name])
     host_flags = f"{environment.get('CXXFLAGS', '')} {environment.get('CPPFLAGS', '')}"
+    if "HIPFLAGS" not in environment:
+        edits = flags.driver_edits(" ".join([host_flags, *given]), keep_device_debug_info=keep)
+        environment.setdefault("CCC_OVERRIDE_OPTIONS", edits)
     environment.setdefault("HIPFLAGS", flags.for_clang(host_flags, keep_device_debug_info=keep))
     for variable, language, name in (("CXX", "CXX", "CXXFLAGS"), ("CC", "C", "CFLAGS")):
         assigned = [word.partition("=")[2] for word in given if word.startswith(f"{variable}=")]

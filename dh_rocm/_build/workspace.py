@@ -4,8 +4,6 @@ Each build's folder is parked, and renamed into place for a step. A folder carri
 atomic, so whatever a kill leaves behind can be put in order.
 """
 
-from __future__ import annotations
-
 import errno
 import hashlib
 import os
@@ -27,7 +25,7 @@ class Workspace:
         self._parking = f"{_PARKED}/{hashlib.sha256(os.fsencode(self.place)).hexdigest()[:12]}"
 
     @staticmethod
-    def all() -> Iterator[Workspace]:
+    def all() -> Iterator["Workspace"]:
         for name in sorted(os.listdir(_PARKED)) if os.path.isdir(_PARKED) else ():
             if place := _files.read(f"{_PARKED}/{name}/place"):
                 yield Workspace(place)

@@ -1,7 +1,5 @@
 """Paths that two packages of one source both claim."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Which expected targets the device code serves, by the runtime's rules."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

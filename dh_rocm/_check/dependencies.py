@@ -1,7 +1,5 @@
 """The targets of the installed libraries that a package links to."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

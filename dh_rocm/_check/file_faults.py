@@ -1,7 +1,5 @@
 """Faults that do not depend on which targets are expected."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

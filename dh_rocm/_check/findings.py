@@ -1,7 +1,5 @@
 """The tags, and one finding. docs/tags.md is generated from this table."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """debian/P.rocm-overrides: lines of "tag [path-glob]", with comments."""
 
-from __future__ import annotations
-
 import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple

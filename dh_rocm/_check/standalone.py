@@ -1,7 +1,5 @@
 """Checking files, folders, .deb and .changes, with no source tree at hand."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +10,7 @@ from .._inventory.inputs import Input
 from .._inventory.package import FIELD, Package
 from .._target_list import TargetListError, parse_target_list
 from .._target_names import naming
-from .._targets import Target, in_order, is_covered, served_modes
+from .._targets import SPIRV, Target, in_order, is_covered, served_modes
 from .coverage import measured_targets
 from .findings import Finding, finding
 from .subject import Subject
@@ -67,6 +65,8 @@ class _Batch:
         absent = all_absent & {target.processor for target in expected}
         elsewhere = set() if self._is_upload else absent
         findings = list(judge(subject, expected, absent))
+        if not asked:  # nothing was asked for, so SPIR-V is no surprise
+            findings = [item for item in findings if (item.tag, item.targets) != ("unexpected-target", (SPIRV,))]
         if elsewhere:
             cause = "They are in packages that this one depends on."
             findings.append(finding("parts-not-checked", subject.name, None, cause, map(Target, elsewhere)))

@@ -1,7 +1,5 @@
 """What is judged together: a package, or a split package with its parts."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

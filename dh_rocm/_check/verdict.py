@@ -1,7 +1,5 @@
 """The result of a check: findings with overrides applied, and what each package covers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """dh_rocm_check"""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 

@@ -1,7 +1,5 @@
 """A verdict as text and as JSON."""
 
-from __future__ import annotations
-
 import textwrap
 
 from .._check.findings import ERROR, INFO, TAGS, WARNING, Finding

@@ -1,7 +1,5 @@
 """dh_rocm_control"""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 

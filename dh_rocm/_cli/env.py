@@ -1,13 +1,11 @@
 """dh-rocm env"""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys
 from argparse import Namespace
 
-from .._debhelper.sequence import PERL_FOLDER
+from .._debhelper.call import PERL_FOLDER
 
 
 def run(_: Namespace) -> int:

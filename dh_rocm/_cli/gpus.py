@@ -1,7 +1,5 @@
 """dh-rocm gpus"""
 
-from __future__ import annotations
-
 from argparse import Namespace
 
 from .._gpus import NO_GPU, read_topology

@@ -1,7 +1,5 @@
 """dh-rocm inspect"""
 
-from __future__ import annotations
-
 from argparse import Namespace
 
 from .._api import reports

@@ -1,7 +1,5 @@
 """An inventory, for a person."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator

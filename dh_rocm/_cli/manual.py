@@ -1,7 +1,5 @@
 """Writes the man pages and the bash completion: python3 -m dh_rocm._cli.manual FOLDER"""
 
-from __future__ import annotations
-
 import re
 import sys
 

@@ -1,7 +1,5 @@
 """From a command's spec and its arguments to their values."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 

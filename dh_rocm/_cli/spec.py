@@ -1,7 +1,5 @@
 """Each command's options and words. The parser, --help, the man pages and the completion all come from here."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """X-ROCm-Configure: words quoted as in a shell, with placeholders."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

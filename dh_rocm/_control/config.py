@@ -1,7 +1,5 @@
 """From debian/control to a validated, frozen configuration."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -46,6 +44,13 @@ class Config(NamedTuple):
     binaries: list[Binary]
     generated: list[Stanza]
     flavours: dict[str, tuple[str, ...]]  # each with its configure arguments
+
+    @property
+    def is_plain(self) -> bool:
+        """One build, and nothing to split or to supersede."""
+        stanzas = [binary.stanza for binary in self.binaries]
+        has_parts = any(stanza.has(fields.LAYOUT) or "${rocm:Depends}" in stanza.get("Depends") for stanza in stanzas)
+        return not (self.per_target or self.flavours or self.generated or has_parts)
 
     def members(self, binary: Binary) -> list[str]:
         return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == binary.name]

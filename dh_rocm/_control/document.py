@@ -1,7 +1,5 @@
 """debian/control with the place of everything in it. python-debian reads the values, but cannot say where they are."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Which targets a source package has, and which of them this build makes."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The stanzas that a split package needs."""
 
-from __future__ import annotations
-
 import textwrap
 
 from .. import _family, _relations

@@ -1,7 +1,5 @@
 """Brings the generated stanzas up to date, and changes no other byte."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """The wrappers of dh_auto_configure, dh_auto_build, dh_auto_test and dh_auto_install."""
 
-from __future__ import annotations
-
 import os
 import shlex
 
@@ -9,7 +7,6 @@ from .. import _files, _state
 from .._build import settings
 from .._build.plan import Build, Plan
 from .._build.workspace import SOURCE_COPY, Workspace
-from .._control.fields import FLAVOUR, LAYOUT
 from .._errors import Error
 from .call import Call
 
@@ -21,12 +18,12 @@ def run_step(call: Call) -> int:
     if os.environ.get("DH_ROCM", "").lower() == "off" or {"-l", "--list"} & set(call.arguments[:1]):
         call.become()
     plan = call.plan()
-    if not plan.builds:
-        call.become()
     plan.require_unchanged(start=not call.no_act)
     step = _Step(call, plan)
-    if len(plan.builds) == 1 and not plan.builds[0].gfx:
+    if len(plan.builds) <= 1 and not any(build.gfx for build in plan.builds):
         options = [f"-O--destdir={step.destination}"] if step.name == "install" and step.redirects else []
+        if not plan.builds:
+            call.become(options)
         call.become(options, *step.settings(plan.builds[0]))
     step.run_each()
     return 0
@@ -42,9 +39,7 @@ class _Step:
         self._system = next((name for name in systems if name != "makefile"), "makefile" if systems else "none")
         self._given = call.facts("upstream")
         self._hip_compiler = settings.hip_compiler() if (self.name, self._system) == ("configure", "cmake") else None
-        binaries = plan.config.binaries
-        has_fields = plan.config.per_target or any(b.stanza.has(LAYOUT) or b.stanza.has(FLAVOUR) for b in binaries)
-        self.redirects = has_fields and len(binaries) == 1
+        self.redirects = not plan.config.is_plain and len(plan.config.binaries) == 1
 
     @property
     def destination(self) -> str:

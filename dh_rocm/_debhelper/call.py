@@ -1,11 +1,9 @@
 """One call of a debhelper command, as debhelper's own library understood it."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from .. import _programs
 from .._errors import Error, InputError
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 WRAPPERS = f"{HERE}/wrappers"
-FLAVOUR_WRAPPERS = f"{HERE}/flavour-wrappers"
+PERL_FOLDER = f"{HERE}/perl"
 
 
 class Messages(NamedTuple):
@@ -41,7 +39,7 @@ class Call:
         self._say = messages.say
 
     @classmethod
-    def ask(cls, command: str, arguments: Sequence[str], messages: Messages) -> Call | None:
+    def ask(cls, command: str, arguments: Sequence[str], messages: Messages) -> Self | None:
         """None if there is no package to act on."""
         try:
             facts = _programs.output(["perl", f"{HERE}/front.pl", "print", command, *arguments])
@@ -68,7 +66,7 @@ class Call:
         if self.fact("verbose"):
             self._say(text)
 
-    def plan(self) -> Plan:
+    def plan(self) -> "Plan":
         from .._build.plan import make_plan
         from .._control.config import read_config
 
@@ -108,4 +106,4 @@ def skipping(packages: Iterable[str]) -> list[str]:
 
 
 def _without_wrappers(folders: list[str]) -> list[str]:
-    return [folder for folder in folders if folder not in (WRAPPERS, FLAVOUR_WRAPPERS)]
+    return [folder for folder in folders if os.path.dirname(folder) != WRAPPERS]

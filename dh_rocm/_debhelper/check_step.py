@@ -1,7 +1,5 @@
 """dh_rocm_check in the sequence: judges the package trees, and measures X-ROCm-GPU-Architecture."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The wrappers of dh_prep, dh_gencontrol and dh_builddeb."""
 
-from __future__ import annotations
-
 import os
 
 from .. import _family, _files, _relations, _state

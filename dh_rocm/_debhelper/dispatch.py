@@ -1,7 +1,5 @@
 """Which function stands in for which debhelper command. Each module is imported only when it is needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from .call import Call

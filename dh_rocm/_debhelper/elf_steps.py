@@ -1,7 +1,5 @@
 """The wrappers of dh_strip, dh_dwz, dh_makeshlibs and dh_shlibdeps."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The wrappers of the commands that read debian/tmp. Each flavour's install tree takes that place in turn."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,12 +15,15 @@ _EQUAL_FILES_LOG = f"{GENERATED}/_source/installed-by-another-flavour"
 
 def install_from_each_tree(call: Call) -> int:
     packages = _packages_by_tree(call)
+    given = call.arguments
     for tree, own in packages.items():
-        acted = [package for package in call.acted if package in own]
-        if acted:
-            with _in_place(tree):
-                if status := call.run(skipping(package for package in call.acted if package not in own)):
-                    return status
+        if set(own).isdisjoint(call.acted):
+            continue
+        # Files on the command line are for the first package alone.
+        call.arguments = [word for word in given if call.acted[0] in own or word not in call.facts("for_first")]
+        with _in_place(tree):
+            if status := call.run(skipping(package for package in call.acted if package not in own)):
+                return status
     return 0
 
 

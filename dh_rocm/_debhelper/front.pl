@@ -37,7 +37,8 @@ if ($command =~ m{dh_auto_(\w+)$}) {
 } else {
 	# Unless they are declared, the values of these would be read as more options.
 	my %valued = map { ("$_=s" => sub { }) } qw(l L m);
-	init(options => \%valued, ignore_unknown_options => 1, inhibit_log => 1);
+	init(options => \%valued, ignore_unknown_options => $mode eq 'wrap', inhibit_log => 1);
+	push(@facts, map { "for_first=$_" } @ARGV) if not $dh{PARAMS_ALL};
 }
 
 push(@facts, map { "acted=$_" } @{$dh{DOPACKAGES}});

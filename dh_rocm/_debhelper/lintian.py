@@ -1,7 +1,5 @@
 """Overrides for the lintian tags that are wrong about what dh-rocm generates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """The files through which debhelper's commands tell each other about a package."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Iterable

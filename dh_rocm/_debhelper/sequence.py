@@ -1,15 +1,14 @@
-"""How dh finds the add-on, and the environment that the add-on gives the sequence."""
-
-from __future__ import annotations
+"""The environment that the add-on gives the sequence."""
 
 import os
-import re
+from contextlib import suppress
 
-from .. import _files
+from .. import _state
+from .._control.config import read_config
+from .._control.selection import build_targets
 from .._errors import Error
-from .call import FLAVOUR_WRAPPERS, HERE, WRAPPERS
+from .call import WRAPPERS
 
-PERL_FOLDER = f"{HERE}/perl"
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
 
 
@@ -19,18 +18,13 @@ def is_in_sequence() -> bool:
 
 def sequence_environment() -> dict[str, str]:
     """A nested dh loads the add-on again, and gets the same."""
-    has_flavours = re.search(r"^x-rocm-flavour", _files.read("debian/control"), re.IGNORECASE | re.MULTILINE)
+    environment = {_IN_SEQUENCE: "1"}
+    # Each wrapper costs a tenth of a second, so a package gets only those that it needs.
+    needed = {"always": True, "split": os.path.exists(_state.PACKAGING)}
+    with suppress(Error):  # dh_rocm_control reports it, and "clean" must still work
+        config = read_config()
+        needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}
+        environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))
     folders = os.environ.get("PATH", os.defpath).split(":")
-    wrappers = [WRAPPERS, FLAVOUR_WRAPPERS] if has_flavours else [WRAPPERS]
-    environment = {
-        "PATH": ":".join([folder for folder in wrappers if folder not in folders] + folders),
-        _IN_SEQUENCE: "1",
-    }
-    from .._control.config import read_config
-    from .._control.selection import build_targets
-
-    try:
-        environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(read_config()).targets))
-    except Error:
-        return environment  # dh_rocm_control reports it, and "clean" must still work
-    return environment
+    wrappers = [f"{WRAPPERS}/{name}" for name, is_needed in needed.items() if is_needed]
+    return environment | {"PATH": ":".join([folder for folder in wrappers if folder not in folders] + folders)}

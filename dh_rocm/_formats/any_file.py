@@ -1,7 +1,5 @@
 """Tells a file's form by its first bytes, and reads it."""
 
-from __future__ import annotations
-
 from .._errors import FormatError
 from . import ar, bundle, code_object, compressed_bundle, elf, limits
 from .fat_binary import read_bundles
@@ -49,7 +47,7 @@ def form_of(head: bytes) -> str:
 
 def read_contents(window: Window, effort: Effort) -> Contents:
     """Never raises for what is in the file: the cause goes to `error`."""
-    contents = Contents(effort)
+    contents = Contents(effort, window.size)
     try:
         contents.form = form_of(window.peek(0, HEAD_SIZE))
         _read(contents.form, window, contents, 0)

@@ -1,7 +1,5 @@
 """ar archives: static libraries, thin ones, and the outer layer of a .deb."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

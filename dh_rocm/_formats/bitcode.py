@@ -1,7 +1,5 @@
 """LLVM bitcode: a device module, or a host's -flto object with bundles among its constants."""
 
-from __future__ import annotations
-
 import re
 
 from .._errors import FormatError

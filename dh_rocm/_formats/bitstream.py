@@ -1,7 +1,5 @@
 """LLVM's bitstream container: blocks of records, packed without regard to bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -33,6 +31,7 @@ class Bitstream:
     def __init__(self, window: Window) -> None:
         self._window = window
         self._position = 32  # in bits, past the magic
+        self._operands = 0
         self._buffer = self._buffer_start = self._buffer_end = 0
         self._shared_abbreviations: dict[int, list[_Abbreviation]] = {}
         self.wanted_blocks: set[int] = set()
@@ -68,6 +67,9 @@ class Bitstream:
                 limits.enforce(len(definitions), 1024, "the number of abbreviations in a bitcode block")
             else:
                 record = self._record(block, kind, abbreviations)
+                # Literal operands take no bits, so a few bytes could stand for millions of them.
+                self._operands += len(record.values)
+                limits.enforce(self._operands, limits.REREADS * self._window.size, "the number of bitcode operands")
                 if block != _BLOCK_INFO:
                     yield record
                 elif record.code == _SET_BLOCK_ID and record.values:

@@ -1,7 +1,5 @@
 """Clang offload bundles, and the IDs of their entries."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """AMDGPU code objects, bare or as the payload of a container's entry."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from struct import Struct
@@ -53,7 +51,7 @@ def _read(window: Window, head: bytes, label: Target | None, contents: Contents)
     if version > _NEWEST_VERSION:
         raise FormatError(f"code object version {version} is newer than this version of dh-rocm")
     stated = _target_in_flags(flags, version)
-    debug_size = _debug_size(window) if contents.effort.debug_info else 0
+    debug_size = _debug_size(window, contents) if contents.effort.debug_info else 0
     if label is None:
         return CodeObject(stated or _target_in_notes(window, flags), window.size, version, debug_size)
     if stated is not None and stated != label and _contradicts(stated, label, version):
@@ -88,19 +86,16 @@ def _target_in_flags(flags: int, version: int) -> Target | None:
 def _target_in_notes(window: Window, flags: int) -> Target:
     """A processor that is newer than our table still spells its name in the metadata."""
     file = elf.Elf(window)
-    for section in file.sections:
-        if section.type == _SHT_NOTE:
-            notes = file.data(section)
-            tail = notes.peek(max(notes.size - limits.MIB, 0), limits.MIB)
-            match = re.search(rb"amdgcn-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)
-            if match and (target := parse_id(match[1].decode())):
-                return target
+    for section in [section for section in file.sections if section.type == _SHT_NOTE][:8]:
+        notes = file.data(section)
+        tail = notes.peek(max(notes.size - limits.MIB, 0), limits.MIB)
+        match = re.search(rb"amdgcn-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)
+        if match and (target := parse_id(match[1].decode())):
+            return target
     raise FormatError(f"the code object is for processor number {flags & 0xFF:#x}, which is not known")
 
 
-def _debug_size(window: Window) -> int:
-    return sum(
-        section.size
-        for section in elf.Elf(window).sections
-        if section.name.startswith(b".debug_") and section.type != elf.SHT_NOBITS
-    )
+def _debug_size(window: Window, contents: Contents) -> int:
+    file = elf.Elf(window)
+    contents.examine(file.tables_size)
+    return sum(each.size for each in file.sections if each.name.startswith(b".debug_") and each.type != elf.SHT_NOBITS)

@@ -1,7 +1,5 @@
 """ELF headers, sections and symbols, of either class and byte order."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from struct import Struct
@@ -59,6 +57,7 @@ class Elf:
         self._layouts = _LAYOUTS[identity[4:6]]
         header = window.unpack(self._layouts.header, 0, "the ELF header")
         self.type: int = header[0]
+        self.tables_size = 0
         self.sections = self._read_sections(header[4], *header[6:])
 
     def _read_sections(self, offset: int, entry_size: int, count: int, names_index: int) -> list[Section]:
@@ -78,6 +77,7 @@ class Elf:
         names = self.window.read(rows[names_index][4], rows[names_index][5], "the ELF section names")
         if names[:1] != b"\0" or names[-1:] != b"\0" or max(rows)[0] >= len(names) or len(names) < 2:
             raise FormatError("the ELF section names are corrupt")
+        self.tables_size = count * entry_size + len(names)
         return [Section(_name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows]
 
     def data(self, section: Section) -> Window:

@@ -1,7 +1,5 @@
 """A run of plain and compressed bundles: a .hip_fatbin section, or a loose file."""
 
-from __future__ import annotations
-
 from .._errors import FormatError
 from . import bundle, compressed_bundle
 from .model import Contents

@@ -1,7 +1,5 @@
 """Device code in the sections of a host's object file, library or program."""
 
-from __future__ import annotations
-
 import re
 from struct import Struct
 
@@ -37,6 +35,7 @@ def read_host_elf(window: Window, contents: Contents) -> None:
         if section.name == b".hip_fatbin":
             contents.fatbin_size += section.size
             starts = read_bundles(file.data(section), contents)
+            contents.examine(section.size + (wrappers.size if wrappers else 0))
             if wrappers and file.type != ET_REL:
                 _verify_wrappers(file.data(wrappers), section, starts)
         elif section.type == _SHT_LLVM_OFFLOADING or section.name.startswith(b".llvm.offloading"):
@@ -44,6 +43,7 @@ def read_host_elf(window: Window, contents: Contents) -> None:
 
             contents.fatbin_size += section.size
             read_offload_binaries(file.data(section), contents)
+            contents.examine(section.size)
     _read_relocatable_device_code(file, present, contents)
 
     if b".rocm_kpack_ref" in by_name:

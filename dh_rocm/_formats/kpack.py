@@ -1,7 +1,5 @@
 """AMD's kpack archives, and the section by which a host file refers to them."""
 
-from __future__ import annotations
-
 from struct import Struct
 from typing import Any
 

@@ -16,6 +16,7 @@ CODE_OBJECTS_PER_FILE = 500_000
 SECTIONS_PER_FILE = 1_000_000
 FILES_PER_CONTAINER = 500_000
 NESTING = 8
+REREADS = 16
 
 
 def enforce(amount: int, limit: int, what: str) -> None:

@@ -1,7 +1,5 @@
 """What the readers find in one file."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from .._targets import Target, in_order
@@ -39,8 +37,10 @@ class Unit(NamedTuple):
 class Contents:
     """Filled in while a file is read, so that what came before an error is kept."""
 
-    def __init__(self, effort: Effort) -> None:
+    def __init__(self, effort: Effort, size: int = 0) -> None:
         self.effort = effort
+        self._size = size
+        self._examined = 0
         self.form = ""
         self.units: list[Unit] = []
         self.error: str | None = None
@@ -63,6 +63,12 @@ class Contents:
         self._code_objects += len(unit.code)
         limits.enforce(len(self.units), limits.UNITS_PER_FILE, "the number of bundles")
         limits.enforce(self._code_objects, limits.CODE_OBJECTS_PER_FILE, "the number of code objects")
+
+    def examine(self, size: int) -> None:
+        """Tables can point at the same bytes again and again, which would let a small file take hours."""
+        self._examined += size
+        allowed = limits.REREADS * (self._size + self.decompressed) + limits.MIB
+        limits.enforce(self._examined, allowed, "the number of bytes that its tables refer to")
 
     @property
     def targets(self) -> frozenset[Target]:

@@ -1,7 +1,5 @@
 """LLVM's OffloadBinary records (.llvm.offloading), from OpenMP and HIP's new driver."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from struct import Struct
 
@@ -24,6 +22,7 @@ def read_offload_binaries(window: Window, contents: Contents) -> None:
     unit: dict[tuple[int, object], CodeObject] = {}
     try:
         for offload_kind, strings, image in _images(window):
+            contents.examine(_ENTRY.size + len(strings) * _STRING[1].size)
             arch = strings.get("arch", "")
             if arch in ("", "generic") and is_code_object(image.peek(0, 20)):
                 read_bare(image, contents)
@@ -74,6 +73,5 @@ def _strings(record: Window, layout: Struct, offset: int, count: int) -> dict[st
     strings = {}
     for key_offset, value_offset in layout.iter_unpack(record.read(offset, count * layout.size, "a string table")):
         key = record.string(key_offset, "an offload binary's key")
-        if key in ("triple", "arch"):
-            strings[key] = record.string(value_offset, f"an offload binary's {key}")
+        strings[key] = record.string(value_offset, f"an offload binary's {key}") if key in ("triple", "arch") else ""
     return strings

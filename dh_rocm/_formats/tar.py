@@ -1,7 +1,5 @@
 """One pass over a compressed tar archive, with nothing unpacked to its own path."""
 
-from __future__ import annotations
-
 import io
 import tarfile
 from collections.abc import Iterator

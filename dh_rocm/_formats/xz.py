@@ -1,7 +1,5 @@
 """Decompresses the blocks of an xz stream side by side, as dpkg-deb does."""
 
-from __future__ import annotations
-
 import lzma
 import os
 from collections import deque
@@ -17,6 +15,7 @@ _HEADER_SIZE = 12
 _FOOTER = Struct("<4xI2x2s")
 _LARGEST_BLOCK = 32 * limits.MIB
 _MOST_WORKERS = 4
+_PIECE_SIZE = 96 * 1024  # small enough for malloc to reuse, which saves a page fault for every 4 KiB
 _DICTIONARY_MEMORY = 200 * limits.MIB
 
 
@@ -41,7 +40,7 @@ def _in_sequence(window: Window) -> Iterator[bytes]:
             if decompressor.needs_input and not chunk:
                 raise FormatError("the xz data is cut short")
             offset += len(chunk)
-            yield decompressor.decompress(chunk, limits.MIB)
+            yield decompressor.decompress(chunk, _PIECE_SIZE)
         offset = window.skip_padding(offset - len(decompressor.unused_data))
 
 
@@ -69,7 +68,7 @@ def _decompress_block(header: bytes, block: Window, size: int) -> deque[bytes]:
         while chunk or not (decompressor.needs_input or decompressor.eof):
             if decompressor.eof or size < 0:
                 raise FormatError("an xz block holds more than the index says")
-            pieces.append(decompressor.decompress(chunk, limits.MIB))
+            pieces.append(decompressor.decompress(chunk, _PIECE_SIZE))
             size -= len(pieces[-1])
             chunk = b""
     if size:

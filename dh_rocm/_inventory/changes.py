@@ -1,7 +1,5 @@
 """The binary packages that a .changes file lists."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from typing import NamedTuple

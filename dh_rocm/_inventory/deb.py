@@ -1,7 +1,5 @@
 """Binary packages."""
 
-from __future__ import annotations
-
 import os
 from itertools import chain
 

@@ -1,7 +1,5 @@
 """Reads the paths that a person names, whatever each of them is."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -84,7 +82,7 @@ class _Reader(NamedTuple):
                 return [partial(self._deb, listed.path, listed) for listed in listed_debs(path, window)], True
         return [partial(self._loose_file, path)], False
 
-    def _deb(self, path: str, listed: ListedDeb | None = None) -> list[Package]:
+    def _deb(self, path: str, listed: "ListedDeb | None" = None) -> list[Package]:
         from .deb import read_deb
 
         with opened(path, follow_link=listed is None) as window:

@@ -1,7 +1,5 @@
 """The files of one input, as read."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection
 from typing import NamedTuple

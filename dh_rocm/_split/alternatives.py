@@ -1,7 +1,5 @@
 """One alternatives group a stanza, which leads all its ordinary paths to one target's prefix."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

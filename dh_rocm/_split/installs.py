@@ -4,8 +4,6 @@ A file that differs is represented there by a stand-in, the first target's copy.
 dh_missing work as in any package, and the split later swaps each stand-in for every target's own copy.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """After one build for all targets: which loose files are for one GPU alone."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 

@@ -1,7 +1,5 @@
 """The split after per-target builds."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

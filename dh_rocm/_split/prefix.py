@@ -1,7 +1,5 @@
 """Fills a target's prefix: its own files, and a way to each shared one."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """Makes a target's programs and libraries load the same target's libraries."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Finds the stand-ins in a package, wherever dh_install or a hook has put them."""
 
-from __future__ import annotations
-
 import filecmp
 import os
 from collections import defaultdict
