@@ -19,6 +19,12 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     return 0
 
 
+def run_briefly(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """The same, for a step that every build has and that takes less time than importing sh."""
+    sys.stdout.flush()
+    return os.spawnve(os.P_WAIT, command[0], list(command), environment)
+
+
 def output(command: Sequence[str], environment: Mapping[str, str] | None = None, *, may_fail: bool = False) -> str:
     """A short query. Importing sh takes longer than any of them, and every build makes several."""
     import subprocess

@@ -182,6 +182,7 @@ def test_packages_without_device_code(cc, tmp_path):
     cuda = synthetic.bundle({b"hip-nvptx64-nvidia-cuda--sm_80": b"ptx"})
     assert verdict("cuda", cuda) == ["no-device-code gfx90a", "foreign-device-code"]
     assert run("dh_rocm_check", tmp_path / "plain.deb").stdout == ""
+    assert run("dh_rocm_check", tmp_path / "empty.deb", status=1).stdout.splitlines()[-1].split()[:2] == ["empty", "NO"]
 
 
 def test_the_field_gives_the_expected_targets(cc, tmp_path):
@@ -235,7 +236,8 @@ def test_an_upload_is_judged_together(tmp_path, split_set):
     assert check(changes) == check(BOTH, changes) == check(*split_set) == []
     signature = "\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n-----END PGP SIGNATURE-----\n"
     changes.write_text(f"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA512\n\n{changes.read_text()}{signature}")
-    assert run("dh_rocm_check", changes).stdout.splitlines()[1].split() == ["foo", "yes", "yes"]
+    table = {line.split()[0]: line.split()[1:3] for line in run("dh_rocm_check", changes).stdout.splitlines()}
+    assert (table["foo"], table["foo-gfx90a"], table["foo-doc"]) == (["yes", "yes"], ["yes", "-"], ["-", "-"])
 
 
 def test_a_missing_member_fails_an_upload_but_not_a_selection(tmp_path, split_set):

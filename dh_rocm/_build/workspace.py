@@ -5,7 +5,6 @@ atomic, so whatever a kill leaves behind can be put in order.
 """
 
 import errno
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -22,7 +21,7 @@ _NOT_COPIED = ("debian", ".git", ".pc")
 class Workspace:
     def __init__(self, place: str) -> None:
         self.place = os.path.relpath(place)
-        self._parking = f"{_PARKED}/{hashlib.sha256(os.fsencode(self.place)).hexdigest()[:12]}"
+        self._parking = f"{_PARKED}/{self.place.replace('%', '%25').replace('/', '%2f')}"
 
     @staticmethod
     def all() -> Iterator["Workspace"]:

@@ -84,7 +84,11 @@ class _Batch:
             findings += _not_among(subject, asked, declared, "It is host-only, and its field does not declare them.")
         yield from findings
         yield from _undeclared(subject)
-        self._verdict.rows.append(Row(subject.name, expected if not note else [], covered, note))
+        is_at_fault = any(item.tag in ("no-device-code", "missing-target") for item in findings)
+        self._verdict.rows.append(Row(subject.name, expected if is_at_fault or not note else [], covered, note))
+        for part in subject.packages[1:]:
+            own = measured_targets(Subject([part]), expected)
+            self._verdict.rows.append(Row(part.name, [], own, "" if own else "no device code"))
 
     def _without_code(
         self, subject: Subject, asked: list[Target], declared: list[Target], has_parts: bool

@@ -38,10 +38,10 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
         return
     if verdict.overridden:
         print(f"N: {len(verdict.overridden)} overridden: {' '.join(sorted({f.tag for f in verdict.overridden}))}")
-    rows = [row for row in verdict.rows if row.expected or row.covered or row.note not in ("", "no device code")]
-    if rows:
+    # A check of packages that have nothing to do with ROCm prints nothing.
+    if any(row.expected or row.covered or row.note not in ("", "no device code") for row in verdict.rows):
         print(end="\n" if findings else "")
-        _print_table(rows)
+        _print_table(verdict.rows)
 
 
 def _print_table(rows: list[Row]) -> None:

@@ -11,12 +11,15 @@ from .._targets import Target
 from .config import Config
 
 _FIXED = "ROCM_TARGET_ARCH_FIXED"
+KNOWN_DEFAULT = "DH_ROCM_INTERNAL_DEFAULT"  # set by the sequence, so that rocm-target-arch runs once
 
 
 def source_targets(config: Config) -> TargetList:
     """The same on every machine of a distribution, because package names come from it."""
     if config.targets:
         return config.targets
+    if os.environ.get(KNOWN_DEFAULT):
+        return _parse(os.environ[KNOWN_DEFAULT], KNOWN_DEFAULT)
     if shutil.which("rocm-target-arch"):
         environment = {name: value for name, value in os.environ.items() if name != _FIXED}
         return _parse(_programs.output(["rocm-target-arch"], environment), "the output of rocm-target-arch")

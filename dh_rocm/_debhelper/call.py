@@ -78,6 +78,9 @@ class Call:
         """Runs the real command. `options` follow the caller's, and `passed_on` precede the caller's after "--"."""
         return _programs.run(*self._real(options, passed_on, env))
 
+    def run_briefly(self, options: Iterable[str]) -> int:
+        return _programs.run_briefly(*self._real(options, (), None))
+
     def become(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> NoReturn:

@@ -24,7 +24,7 @@ def gencontrol(call: Call) -> int:
         from .elf_steps import add_run_paths
 
         add_run_paths(call, record)
-    if status := call.run(skipping(record.unbuilt)):
+    if status := call.run_briefly(skipping(record.unbuilt)):
         return status
     if call.no_act:
         return 0

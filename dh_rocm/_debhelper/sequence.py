@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from .. import _state
 from .._control.config import read_config
-from .._control.selection import build_targets
+from .._control.selection import KNOWN_DEFAULT, build_targets, source_targets
 from .._errors import Error
 from .call import WRAPPERS
 
@@ -24,6 +24,8 @@ def sequence_environment() -> dict[str, str]:
     with suppress(Error):  # dh_rocm_control reports it, and "clean" must still work
         config = read_config()
         needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}
+        if config.targets is None:
+            environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(source_targets(config))
         environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))
     folders = os.environ.get("PATH", os.defpath).split(":")
     wrappers = [f"{WRAPPERS}/{name}" for name, is_needed in needed.items() if is_needed]
