@@ -56,7 +56,7 @@ def test_random_damage_raises_nothing(cc):
 
 
 @pytest.mark.parametrize("path", sorted(REGRESSIONS.iterdir()), ids=lambda path: path.name)
-def test_what_the_fuzzer_found(path):
+def test_inputs_that_once_went_wrong(path):
     assert TARGETS[path.name.partition("-")[0]](path.read_bytes()) == "refused"
 
 

@@ -89,7 +89,7 @@ def seeds(cc):
         ],
         "kpack": [synthetic.kpack("lib", "gfx90a", "gfx1030")],
         "deb": [synthetic.deb(pack(tar)) for pack in (bytes, gzip.compress, lzma.compress, zstandard.compress)],
-        "tar": [tar],
+        "tar": [tar, synthetic.tar(members, tarfile.PAX_FORMAT)[:5120]],
         "xz": [blocks, lzma.compress(bundle, preset=0)],
     }
     return {name: [path.read_bytes() for path in compiled.get(name, [])] + made.get(name, []) for name in TARGETS}

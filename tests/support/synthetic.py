@@ -82,10 +82,10 @@ def archive(members):
     return b"!<arch>\n" + b"".join(entries)
 
 
-def tar(files):
+def tar(files, dialect=tarfile.GNU_FORMAT):
     """A value is bytes, or the type and the target of a link."""
     stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as output:
+    with tarfile.open(fileobj=stream, mode="w", format=dialect) as output:
         for name, content in files.items():
             member = tarfile.TarInfo(name)
             if isinstance(content, bytes):
