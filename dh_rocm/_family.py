@@ -30,6 +30,11 @@ def parse_member(name: str) -> tuple[str, str] | None:
     return (match[1], match[2]) if match else None
 
 
+def processor_of(name: str) -> str | None:
+    member = parse_member(name)
+    return member[1] if member and member[1] != "gfx-all" else None
+
+
 def prefix(multiarch: str, processor: str) -> str:
     return f"usr/lib/{multiarch}/rocm-targets/{processor}"
 

@@ -247,6 +247,22 @@ def test_a_missing_member_fails_an_upload_but_not_a_selection(tmp_path, split_se
     assert "missing-target gfx908" in brief(check("--targets=gfx908", split_set[0]))
 
 
+def test_per_gpu_packages_made_by_hand(cc, tmp_path):
+    def upload(**files):
+        parts = {"gfx90a": {"usr/lib/a.o": cc.hip("gfx90a")} | files, "gfx1030": {"usr/lib/a.o": cc.hip("gfx1030")}}
+        debs = [make_deb(tmp_path, f"foo-{gfx}", own, f"{FIELD}: {gfx}\n") for gfx, own in parts.items()]
+        return brief(check(make_changes(tmp_path, *debs)))
+
+    assert upload() == []
+    assert upload(b=cc.hip("gfx1030"))[0] == upload(b=cc.bare("gfx1030"))[0] == "missing-target gfx90a"
+
+
+def test_code_in_the_wrong_part(cc, tmp_path):
+    swapped = {"gfx90a": "gfx1030", "gfx1030": "gfx90a"}
+    debs = [make_deb(tmp_path, f"foo-{a}", {f"k_{b}.co": cc.bare(b)}, f"{FIELD}: {a}\n") for a, b in swapped.items()]
+    assert brief(check(*debs)) == ["missing-target gfx1030", "missing-target gfx90a"]
+
+
 def test_a_source_only_upload(tmp_path):
     changes = make_changes(tmp_path, write_tree(tmp_path, {"foo.dsc": "Format: 3.0\n"}) / "foo.dsc")
     assert "nothing to check" in run("dh_rocm_check", changes).stdout

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 from support import synthetic
@@ -9,6 +10,9 @@ from support.commands import environment, inspect, run, snapshot, write_tree
 from support.packages import make_changes, make_deb
 
 import dh_rocm
+from dh_rocm._cli import terminal
+from dh_rocm._formats.model import Effort
+from dh_rocm._inventory.inputs import read_inputs
 
 
 @pytest.mark.parametrize("compression", ["xz", "zstd", "gzip", "none"])
@@ -70,6 +74,17 @@ def test_colour_on_a_terminal(cc, extra, is_coloured):
     subprocess.run(["dh-rocm", "inspect", cc.hip()], stdout=writer, env=env, check=True)
     assert (b"\x1b[" in os.read(reader, 1 << 16)) == is_coloured
     assert "\x1b" not in run("dh-rocm", "inspect", cc.hip()).stdout
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_only_on_a_terminal(cc, tmp_path, monkeypatch, capsys, is_terminal):
+    deb = make_deb(tmp_path, "foo", {"a.o": cc.hip()})
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(terminal, "_PROGRESS_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    with terminal.progress() as progress:
+        read_inputs([str(deb)], Effort(), progress)
+    assert capsys.readouterr().err.endswith("reading foo: a.o\r\x1b[K") == is_terminal
 
 
 def test_reading_plain_files_imports_nothing_heavy_and_runs_no_program(cc):

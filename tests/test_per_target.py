@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support.commands import check, inspect, multiarch, prefix, run, snapshot, write_tree
-from support.packages import FIELD, PER_TARGET, Source, split_stanza, stanza
+from support.packages import FIELD, PER_TARGET, Source, make_changes, split_stanza, stanza
 
 TARGETS = ["gfx906", "gfx908", "gfx90a"]
 LIB = f"usr/lib/{multiarch()}"
@@ -39,6 +39,15 @@ class TestBlocksum:
         parts |= {"libblocksum-dev-common": "", "libblocksum-dev-gfx-all": everything}
         assert fields == {"libblocksum-dev": everything} | (parts if blocksum.layout == "split" else {})
         assert check(blocksum.changes) == []
+
+    def test_an_upload_without_any_one_part_fails(self, blocksum):
+        for absent in set(blocksum.debs) - {"libblocksum-dev"}:
+            folder = write_tree(
+                blocksum.path.with_name(f"without-{absent}"),
+                {f"{n}.deb": d for n, d in blocksum.debs.items() if n != absent},
+            )
+            (finding,) = check(make_changes(folder, *folder.iterdir()))
+            assert (finding["tag"], finding["cause"]) == ("missing-target", f"The upload lacks {absent}.")
 
     def test_shared_files_are_kept_once(self, blocksum):
         holder = "libblocksum-dev-common" if blocksum.layout == "split" else "libblocksum-dev"

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from support.commands import brief, check, inspect, multiarch, prefix, run, write_tree
 from support.compilers import BARE, KERNEL, NEWEST
 from support.packages import FIELD, ONCE, PER_TARGET, Source, make_deb, split_stanza, stanza
@@ -109,7 +108,11 @@ def test_loose_kernels(tmp_path):
 
 def test_a_split_does_not_hide_an_unnamed_file_that_serves_one_target(tmp_path):
     install = f"$(HIP) --offload-arch=gfx908 {BARE} -c kernel.hip -o $(LIBDIR)/transform.hsaco"
-    assert f"missing-target gfx90a [{LIB}/transform.hsaco]" in Source.new(tmp_path, ONCE, install=install).fails()
+    source = Source.new(tmp_path, ONCE, install=install)
+    assert f"missing-target gfx90a [{LIB}/transform.hsaco]" in source.fails()
+    sibling = install.replace("gfx908", "gfx90a").replace("transform", "other")
+    source.edit("Makefile", install, f"{install}; {sibling}").build()
+    assert list(source.files("libfoo-dev-gfx90a")) == [f"{LIB}/other.hsaco"]
 
 
 def test_strip_and_dwz_leave_what_they_would_damage(tmp_path):
@@ -266,23 +269,10 @@ def test_builds_are_reproducible_whole_or_in_halves(tmp_path):
     assert indep | built("-B") == whole
 
 
-@pytest.mark.parametrize(
-    "field", ["Build-Depends-Arch: dh-sequence-rocm\n", "Build-Depends: dh-sequence-rocm,\n debhelper-compat (= 13)\n"]
-)
-def test_the_newest_compat_level_and_a_declared_field(tmp_path, field):
+def test_compat_14_from_build_depends_arch_with_a_declared_field(tmp_path):
     declared = "XB-X-ROCm-GPU-Architecture: ${rocm:GPU-Architecture}\n"
-    source = Source.new(
-        tmp_path, stanzas=split_stanza(fields=declared), files={"debian/compat": "14\n"} if "Arch" in field else {}
-    )
-    source.edit("debian/control", "Build-Depends: debhelper-compat (= 13)\n", field).edit(
-        "debian/rules", " --with rocm", ""
-    )
-    if (
-        "Arch" in field
-        and "14" in run("dh_assistant", "supported-compat-levels").stdout.partition("HIGHEST_STABLE")[2][:22]
-    ):
-        (source.path / "debian/compat").unlink()
-        source.edit("debian/control", field, f"{field}X-DH-Compat: 14\n")
-    source.build()
+    source = Source.new(tmp_path, PER_TARGET + "Build-Depends-Arch: dh-sequence-rocm\n", split_stanza(fields=declared))
+    source.edit("debian/rules", " --with rocm", "")
+    source.build(env={"DH_COMPAT": 14})  # the one way to ask for it that every debhelper accepts
     assert source.field("libfoo-dev") == "gfx908 gfx90a"
     assert check(source.changes) == []

@@ -81,7 +81,13 @@ class _Batch:
                 rest = [target for target in asked if target.processor not in absent]
                 findings += self._without_code(subject, rest, declared, has_parts=bool(all_absent))
         if self._request.targets and declared and note == "host-only":
-            findings += _not_among(subject, asked, declared, "It is host-only, and its field does not declare them.")
+            findings += _not_among(
+                subject.name, asked, declared, "It is host-only, and its field does not declare them."
+            )
+        findings += _parts_that_misdeclare(subject, findings)
+        if self._is_upload and (lacking := _absent_shared_parts(subject)):
+            cause = f"The upload lacks {' '.join(lacking)}."
+            findings.append(finding("missing-target", subject.name, None, cause, expected))
         yield from findings
         yield from _undeclared(subject)
         is_at_fault = any(item.tag in ("no-device-code", "missing-target") for item in findings)
@@ -96,7 +102,7 @@ class _Batch:
         providers = [other for other in self._dependencies(subject) if other.code]
         if providers or has_parts:
             held = [target for other in providers for target in measured_targets(other, asked)]
-            return _not_among(subject, asked, held, "The packages that it depends on have no code for them.")
+            return _not_among(subject.name, asked, held, "The packages that it depends on have no code for them.")
         if self._is_upload and not declared and any(o.may_have_code() or o.rocm_users() for o in self._subjects):
             return []  # an upload's documentation and headers
         cause = "No file has device code or uses a ROCm library, so the HIP backend was probably off."
@@ -110,10 +116,32 @@ class _Batch:
         return found[1:]
 
 
-def _not_among(subject: Subject, asked: list[Target], held: list[Target], cause: str) -> list[Finding]:
+def _not_among(package: str, asked: list[Target], held: list[Target], cause: str) -> list[Finding]:
     served = served_modes(frozenset(held), frozenset(asked))
     missing = [target for target in asked if not is_covered(target, served)]
-    return [finding("missing-target", subject.name, None, cause, missing)] if missing else []
+    return [finding("missing-target", package, None, cause, missing)] if missing else []
+
+
+def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Finding]:
+    """A part can be installed alone, so a sibling's code does not make up for what it declares."""
+    reported = {target for item in known if item.tag == "missing-target" for target in item.targets}
+    findings = []
+    for part in subject.packages if subject.code and len(subject.packages) > 1 else ():
+        own = Subject([part])
+        if _family.processor_of(part.name) and (own.code or not own.may_have_code()):
+            asked = [target for target in declared_targets(part) if str(target) not in reported]
+            held = [target for item in own.code for target in item.contents.targets]
+            findings += _not_among(part.name, asked, held, "It declares them, and their code is in another package.")
+    return findings
+
+
+def _absent_shared_parts(subject: Subject) -> list[str]:
+    """Only dh-rocm's own are sure to belong in the upload: another's -common may be for all architectures."""
+    base = _base_name(subject.name).removesuffix("-common")
+    if not any(_family.any_part(base) in package.fields.get("provides", "") for package in subject.packages):
+        return []
+    needed = {name for package in subject.packages for name in _depends(package)}
+    return sorted(needed & {_family.common(base), _family.for_all(base)} - {p.name for p in subject.packages})
 
 
 def _undeclared(subject: Subject) -> Iterator[Finding]:

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .. import _tables
+from .. import _family, _tables
+from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._inventory.package import Package
 from .._target_names import Naming, naming
-from .._targets import SPIRV, Target, in_order
+from .._targets import SPIRV, Target, in_order, serves
 
 ROCM_LIBRARY = re.compile(rf"lib({'|'.join(f'{_tables.RUNTIME_LIBRARIES} {_tables.KERNEL_LIBRARIES}'.split())})\.so")
 
@@ -29,11 +30,20 @@ class Subject:
         self.packages = packages
         self.name = packages[0].name
         self.items = [
-            Item(package.name, path, contents, naming(os.path.basename(path) if package.is_loose else path))
+            Item(package.name, path, contents, self._naming(package, path, contents))
             for package in packages
             for path, contents in package.readable()
         ]
         self.code = [item for item in self.items if item.contents.units]
+
+    def _naming(self, package: Package, path: str, contents: Contents) -> Naming | None:
+        """Among its siblings, a per-GPU package names a target for its files as a folder would."""
+        named = naming(os.path.basename(path) if package.is_loose else path)
+        processor = _family.processor_of(package.name) if package.fields and len(self.packages) > 1 else None
+        if named or not processor:
+            return named
+        is_own_kernel = contents.form in LOOSE_FORMS and any(serves(t.processor, processor) for t in contents.targets)
+        return Naming(frozenset([processor]), "", in_file_name=False, has_features=is_own_kernel)
 
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.contents.targets if target.processor != SPIRV)

@@ -64,15 +64,14 @@ def progress() -> Iterator[Progress | None]:
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield None
         return
-    due = time.monotonic() + _PROGRESS_DELAY
-    count, is_shown = 0, False
+    start = time.monotonic()
+    due, is_shown = start + _PROGRESS_DELAY, False
 
     def show(name: str) -> None:
-        nonlocal due, count, is_shown
-        count += 1
-        if time.monotonic() >= due:
-            due, is_shown = time.monotonic() + _PROGRESS_INTERVAL, True
-            print(f"\r\x1b[Kreading file {count}: {safe(name)[-56:]}", end="", file=sys.stderr, flush=True)
+        nonlocal due, is_shown
+        if (now := time.monotonic()) >= due:
+            due, is_shown = now + _PROGRESS_INTERVAL, True
+            print(f"\r\x1b[K{now - start:.1f} s, reading {safe(name)[-60:]}", end="", file=sys.stderr, flush=True)
 
     try:
         yield show

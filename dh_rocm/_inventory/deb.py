@@ -1,6 +1,7 @@
 """Binary packages."""
 
 import os
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from .._errors import FormatError, InputError
@@ -63,17 +64,22 @@ def _read_data(body: Window, package: Package, effort: Effort, progress: Progres
                     raise FormatError(f"{path} is a hard link to a file that the package does not hold")
                 package.add(original._replace(path=path))
             elif member.isreg():
-                if progress:
-                    progress(f"{package.name}: {path}")
                 head = stream.read(min(member.size, HEAD_SIZE))
                 contents = None
                 if form_of(head):
                     # An ELF file's section table is at its end, so one pass cannot read it.
                     pieces = chain([memoryview(head)], stream.take(member.size - len(head)))
-                    contents = read_contents(spool.fill(pieces, member.size), effort)
+                    shown = _reporting(pieces, f"{package.name}: {path}", progress) if progress else pieces
+                    contents = read_contents(spool.fill(shown, member.size), effort)
                 elif os.path.dirname(path) == OVERRIDES_FOLDER and len(package.overrides) < limits.MIB:
                     package.overrides += os.fsdecode(head + stream.read(member.size - len(head))) + "\n"
                 package.add(File(path, member.size, contents))
+
+
+def _reporting(pieces: Iterable[memoryview], name: str, progress: Progress) -> Iterator[memoryview]:
+    for piece in pieces:
+        progress(name)
+        yield piece
 
 
 def _inner_path(name: str) -> str:

@@ -40,10 +40,10 @@ def split_stanza(name="libfoo-dev", fields="", depends=""):
     return stanza(name, f"X-ROCm-Layout: split\n{fields}", f"${{rocm:Depends}}, {depends}")
 
 
-def control(fields=PER_TARGET, stanzas=None, compat=13):
+def control(fields=PER_TARGET, stanzas=None):
     return (
         f"Source: foo\nSection: science\nPriority: optional\nMaintainer: {MAINTAINER}\n"
-        f"Build-Depends: debhelper-compat (= {compat})\nRules-Requires-Root: no\n{fields}{stanzas or split_stanza()}"
+        f"Build-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n{fields}{stanzas or split_stanza()}"
     )
 
 
@@ -74,14 +74,14 @@ class Source:
         self.path = path
 
     @classmethod
-    def new(cls, folder, fields=PER_TARGET, stanzas=None, install="", rules="", files=None, compat=13):
+    def new(cls, folder, fields=PER_TARGET, stanzas=None, install="", rules="", files=None):
         """A static library built by a plain Makefile. `install` is more lines of its install rule."""
         recipe = "".join(f"\t{line}\n" for line in install.splitlines())
         tree = {
             "Makefile": MAKEFILE + recipe,
             "kernel.hip": KERNEL,
             "foo.h": "int foo(void);\n",
-            "debian/control": control(fields, stanzas, compat),
+            "debian/control": control(fields, stanzas),
             "debian/rules": RULES + rules,
             "debian/source/format": "3.0 (native)\n",
         }
