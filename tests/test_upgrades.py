@@ -33,11 +33,12 @@ def test_per_target_layouts_and_dropped_targets(tmp_path, root):
     three = ["gfx906", "gfx908", "gfx90a"]
     assert state() == ({"2"}, ["", "-common", "-gfx-all", *(f"-{gfx}" for gfx in three)], three, "gfx90a")
 
-    root.apt(tmp_path / "release-2", "install", "libfoo-dev-gfx906")  # now manually installed
     root.apt(release(source.reconfigure("Targets: gfx906 ", "Targets: "), "3"), "dist-upgrade")
     assert state() == ({"3"}, ["", "-common", "-gfx-all", "-gfx908", "-gfx90a"], three[1:], "gfx90a")
 
-    root.apt(release(source.reconfigure("split", "fat"), "4"), "dist-upgrade")
+    # Unstable's apt removes a package that was asked for by name only if P is asked for too.
+    root.apt(tmp_path / "release-3", "install", "libfoo-dev-gfx90a")
+    root.apt(release(source.reconfigure("split", "fat"), "4"), "install", "libfoo-dev")
     assert state()[:3] == ({"4"}, [""], three[1:])
     root.apt(tmp_path / "release-4", "purge", "libfoo-dev*")
     assert root.leftovers() == []
