@@ -22,20 +22,22 @@ class Gpu(NamedTuple):
 class Topology(NamedTuple):
     gpus: list[Gpu]
     unreadable: list[str]
+    warnings: list[str]
 
 
 def read_topology() -> Topology:
     folder = os.environ.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
-    if folder != _TOPOLOGY and not os.path.isdir(folder):
-        raise InputError(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder. Correct it or unset it.")
     nodes = f"{folder}/nodes" if os.path.isdir(f"{folder}/nodes") else folder
     override = _override()
-    topology = Topology([], [])
+    topology = Topology([], [], [])
+    if folder != _TOPOLOGY and not os.path.isdir(folder):
+        topology.warnings.append(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder")
     names = os.listdir(nodes) if os.path.isdir(nodes) else []
     for node in sorted(filter(str.isdecimal, names), key=int):
         version = _version(f"{nodes}/{node}/properties")
         if version is None:
             topology.unreadable.append(node)
+            topology.warnings.append(f"topology node {node} cannot be read, and may be a GPU")
         elif version:
             hardware = _processor(version // 10000, version // 100 % 100, version % 100)
             topology.gpus.append(Gpu(node, override or hardware, hardware))

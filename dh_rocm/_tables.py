@@ -38,7 +38,7 @@ PRODUCTS = {
     "gfx803": "Radeon R9 Fury, Radeon RX 470 to RX 590 and Instinct MI8",
     "gfx900": "Radeon RX Vega and Instinct MI25",
     "gfx902": "Ryzen 2000G and 3000G graphics",
-    "gfx906": "Radeon VII and Instinct MI50 and MI60",
+    "gfx906": "Radeon VII, Instinct MI50 and MI60",
     "gfx908": "Instinct MI100",
     "gfx90a": "Instinct MI210 and MI250",
     "gfx90c": "Ryzen 4000G and 5000G graphics",

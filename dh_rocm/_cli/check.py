@@ -76,8 +76,8 @@ def _native_request() -> Request:
     from .._gpus import NO_GPU, native_targets, read_topology
 
     topology = read_topology()
-    for node in topology.unreadable:
-        terminal.complain(CHECK.name, f"node {node} of the GPU topology cannot be read, and may be a GPU", "warning")
+    for warning in topology.warnings:
+        terminal.complain(CHECK.name, warning, "warning")
     if not topology.gpus:
         raise InputError(f"--targets native: {NO_GPU}. Name the targets instead, as in --targets gfx90a.")
     return Request(

@@ -9,8 +9,8 @@ from . import terminal
 
 def run(options: Namespace) -> int:
     topology = read_topology()
-    for node in topology.unreadable:
-        terminal.complain("dh-rocm gpus", f"node {node} cannot be read, and may be a GPU", "warning")
+    for warning in topology.warnings:
+        terminal.complain("dh-rocm gpus", warning, "warning")
     if options.json:
         gpus = [{"node": int(gpu.node), "target": gpu.processor, "hardware": gpu.hardware} for gpu in topology.gpus]
         terminal.print_json({"gpus": gpus, "unreadable_nodes": list(map(int, topology.unreadable))})

@@ -16,7 +16,8 @@ def generated_stanzas(config: Config, binary: Binary, processors: list[str]) -> 
     name = binary.name
     stanzas = {}
 
-    def add(template: str, package: str, suffix: str, relations: dict[str, list[str]], **values: object) -> None:
+    def add(template: str, package: str, suffix: str, relations: dict[str, list[str]]) -> None:
+        served = [suffix] if suffix in processors else processors
         stanzas[package] = render(
             f"stanza-{template}.j2",
             package=package,
@@ -25,22 +26,15 @@ def generated_stanzas(config: Config, binary: Binary, processors: list[str]) -> 
             relations={field: list(dict.fromkeys(clauses)) for field, clauses in relations.items()},
             synopsis=_synopsis(binary, suffix),
             description=binary.stanza.get("Description").split("\n")[1:],
-            processors=processors,
-            **values,
+            processors=served,
+            products="; ".join(filter(None, map(products, served))),
+            per_target=config.per_target,
         )
 
     if config.per_target:
         add("common", _family.common(name), "common files", _part_relations(config, binary, None))
     for processor in processors:
-        add(
-            "target",
-            _family.for_processor(name, processor),
-            processor,
-            _part_relations(config, binary, processor),
-            processor=processor,
-            products=products(processor),
-            per_target=config.per_target,
-        )
+        add("target", _family.for_processor(name, processor), processor, _part_relations(config, binary, processor))
     add("all", _family.for_all(name), "all GPUs", {"Depends": ["${misc:Depends}", "${rocm:Depends}"]})
     return stanzas
 

@@ -10,7 +10,7 @@ from .._build.workspace import SOURCE_COPY, Workspace
 from .._errors import Error
 from .call import Call
 
-_REPEATABLE_SYSTEMS = ("cmake", "meson", "autoconf", "makefile", "qmake", "qmake6")
+_REPEATABLE_SYSTEMS = ("cmake", "meson", "autoconf", "makefile")
 _STAGING = f"{_state.PACKAGING}/destdir"
 
 
