@@ -52,7 +52,7 @@ def _read_whole(stream: _Stream, raw_size: int, digest: bytes, version: int, con
 
     checksum = hashlib.md5(usedforsecurity=False)
 
-    def pieces() -> Iterator[bytes]:
+    def verified_pieces() -> Iterator[bytes]:
         size = 0
         for piece in stream.pieces():
             size += len(piece)
@@ -60,12 +60,15 @@ def _read_whole(stream: _Stream, raw_size: int, digest: bytes, version: int, con
                 raise FormatError("a compressed bundle holds more than its header says")
             checksum.update(piece)
             yield piece
+        if size != raw_size or checksum.digest()[:8] != digest:
+            raise FormatError("a compressed bundle does not match its size and checksum")
 
     with Spool() as spool:
-        raw = spool.fill(pieces(), raw_size)
-        contents.decompressed += raw.size
-        if raw.size != raw_size or checksum.digest()[:8] != digest:
-            raise FormatError("a compressed bundle does not match its size and checksum")
+        pieces = verified_pieces()
+        raw = spool.window(pieces, raw_size)
+        raw.peek(raw_size - 1, 1)
+        next(pieces, None)  # the stream's end, where it is verified
+        contents.decompressed += raw_size
         read_bundle(raw, contents, None, version, stream.consumed / max(raw_size, 1))
 
 

@@ -26,22 +26,32 @@ class Spool:
         if self._file is not None:
             self._file.close()
 
-    def fill(self, pieces: Iterable[bytes | memoryview], expected_size: int) -> Window:
-        if expected_size <= _IN_MEMORY:
+    def window(self, pieces: Iterable[bytes | memoryview], size: int) -> Window:
+        """A large stream is taken only as far as it is read, which for a code object is often its header."""
+        if size <= _IN_MEMORY:
             return Window.of_bytes(b"".join(pieces))
-        import tempfile
+        remaining, stored = iter(pieces), 0
 
-        size = 0
-        for piece in pieces:
-            try:
-                self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by __exit__
-                rest = memoryview(piece)
-                while rest:
-                    written = os.pwrite(self._file.fileno(), rest, size)
-                    rest, size = rest[written:], size + written
-            except OSError as failure:
-                raise InputError(
-                    f"cannot write a temporary file: {failure.strerror}. "
-                    f"Set TMPDIR to a folder with {expected_size} bytes free."
-                ) from None
-        return Window.of_file(self._file.fileno(), size) if self._file else Window.of_bytes(b"")
+        def fetch(length: int, offset: int) -> bytes:
+            nonlocal stored
+            while stored < offset + length and (piece := next(remaining, None)) is not None:
+                self._write(memoryview(piece), stored, size)
+                stored += len(piece)
+            length = min(length, stored - offset)
+            return os.pread(self._file.fileno(), length, offset) if self._file and length > 0 else b""
+
+        return Window(fetch, size)
+
+    def _write(self, data: memoryview, offset: int, size: int) -> None:
+        try:
+            if self._file is None:
+                import tempfile
+
+                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by __exit__
+            while data:
+                written = os.pwrite(self._file.fileno(), data, offset)
+                data, offset = data[written:], offset + written
+        except OSError as failure:
+            raise InputError(
+                f"cannot write a temporary file: {failure.strerror}. Set TMPDIR to a folder with {size} bytes free."
+            ) from None

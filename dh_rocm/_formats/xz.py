@@ -45,13 +45,14 @@ def _in_sequence(window: Window) -> Iterator[bytes]:
 
 
 def _in_parallel(header: bytes, blocks: list[tuple[Window, int]], workers: int) -> Iterator[bytes]:
+    """With fewer workers, as many blocks still wait, so that one slow block leaves no core idle."""
     pending: deque[Future[deque[bytes]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for index in range(len(blocks) + workers):
+            for index in range(len(blocks) + _MOST_WORKERS):
                 if index < len(blocks):
                     pending.append(pool.submit(_decompress_block, header, *blocks[index]))
-                if index >= workers and pending:
+                if index >= _MOST_WORKERS and pending:
                     pieces = pending.popleft().result()
                     while pieces:
                         yield pieces.popleft()

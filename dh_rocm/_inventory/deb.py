@@ -70,7 +70,7 @@ def _read_data(body: Window, package: Package, effort: Effort, progress: Progres
                     # An ELF file's section table is at its end, so one pass cannot read it.
                     pieces = chain([memoryview(head)], stream.take(member.size - len(head)))
                     shown = _reporting(pieces, f"{package.name}: {path}", progress) if progress else pieces
-                    contents = read_contents(spool.fill(shown, member.size), effort)
+                    contents = read_contents(spool.window(shown, member.size), effort)
                 elif os.path.dirname(path) == OVERRIDES_FOLDER and len(package.overrides) < limits.MIB:
                     package.overrides += os.fsdecode(head + stream.read(member.size - len(head))) + "\n"
                 package.add(File(path, member.size, contents))

@@ -45,9 +45,15 @@ def fat_build():
             "install(FILES libdoubler.so.1 DESTINATION ${CMAKE_INSTALL_LIBDIR})\n"
         )
         source.edit("debian/control", "dh-sequence-rocm, ", "")
-        sources.append(source.edit("debian/rules", "dh $@\n", f"dh $@{option}\n" + "override_dh_dwz:\n" * (not option)))
+        sources.append(
+            source.edit(
+                "debian/rules",
+                "dh $@\n",
+                f"dh $@{option}\n" + "override_dh_dwz:\n\tdh_dwz -Xlibdoubler\n" * (not option),
+            )
+        )
     plain, rocm = side_by_side(
-        [partial(once, ["dpkg-buildpackage", "-b", "-d", "-us", "-uc"], s.path) for s in sources], 7
+        [partial(once, ["dpkg-buildpackage", "-b", "-d", "-us", "-uc"], s.path) for s in sources], 11
     )
     show(f"a small fat build: {rocm.seconds - plain.seconds:+.2f} s", rocm, plain, "+2 s")
 

@@ -28,5 +28,5 @@ def debs():
     print("Against dpkg-deb --fsys-tarfile:")
     for deb in map(download, PACKAGES):
         commands = [["dpkg-deb", "--fsys-tarfile", deb], ["dh-rocm", "inspect", "--json", deb]]
-        peer, cost = side_by_side([partial(once, command) for command in commands], 3)
+        peer, cost = side_by_side([partial(once, command) for command in commands], 5)
         show(f"inspect --json {deb.name.partition('_')[0]}.deb", cost, peer, "1.3 x, 256 MB")
