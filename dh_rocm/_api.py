@@ -60,7 +60,7 @@ def inspect(path: str | os.PathLike[str], *, deep: bool = False) -> list[FileRep
 
 
 def reports(package: Package) -> Iterator[FileReport]:
-    from ._targets import spelled
+    from ._gpu.targets import spelled
 
     name = package.fields.get("package")
     for path, contents in package.readable():

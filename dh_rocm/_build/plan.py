@@ -3,15 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .. import _state, _tables
+from .._system import state
+from .._gpu import tables
 from .._control.arguments import expand_arguments
 from .._control.config import Binary, Config
 from .._control.selection import build_targets
 from .._errors import Error
-from .._target_list import TargetList
-from .._targets import Target
+from .._gpu.target_list import TargetList
+from .._gpu.targets import Target
 
-_STARTED = f"{_state.ROOT}/plan.json"
+_STARTED = f"{state.ROOT}/plan.json"
 
 
 class Build(NamedTuple):
@@ -49,13 +50,13 @@ class Plan(NamedTuple):
     def require_unchanged(self, *, start: bool = False) -> None:
         """What an earlier run built must not be taken for what this one asks for."""
         summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
-        started = _state.load(_STARTED)
+        started = state.load(_STARTED)
         if started is None and start:
-            _state.save(_STARTED, summary)
+            state.save(_STARTED, summary)
         elif started not in (None, summary):
             raise Error(
                 f"this tree was built for [{'; '.join(started)}], but is now set up for [{'; '.join(summary)}]. "
-                + _state.START_AGAIN
+                + state.START_AGAIN
             )
 
 
@@ -77,7 +78,7 @@ def make_plan(config: Config, enabled: Collection[str], architecture: str) -> Pl
 def _builds_rocm_packages(config: Config, enabled: Collection[str], architecture: str) -> bool:
     def has_rocm(binary: Binary) -> bool:
         is_named = binary.is_marked and architecture in binary.stanza.get("Architecture").split()
-        return architecture in _tables.ROCM_ARCHITECTURES or is_named
+        return architecture in tables.ROCM_ARCHITECTURES or is_named
 
     plain = [binary for binary in config.binaries if not binary.flavour]
     candidates = (

@@ -5,7 +5,10 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 
-from .. import _family, _files, _programs, _state
+from .._layout import family
+from .._system import files
+from .._system import programs
+from .._system import state
 from . import flags
 from .plan import Build
 
@@ -39,27 +42,27 @@ def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str
     _mend_flags(environment, given)
     if build.gfx:
         environment |= {"DH_ROCM_GFX": build.gfx, "DH_ROCM_NAME": build.upstream_name}
-        _prefer_prefix(environment, "/" + _family.prefix(multiarch, build.gfx), multiarch)
+        _prefer_prefix(environment, "/" + family.prefix(multiarch, build.gfx), multiarch)
     return environment
 
 
 def write_target_file(build: Build) -> None:
     """It stops rocm_agent_enumerator from probing the build host."""
     if build.targets:
-        _files.write(_target_file(build), "".join(f"{target}\n" for target in build.targets))
+        files.write(_target_file(build), "".join(f"{target}\n" for target in build.targets))
 
 
 def hip_compiler() -> str | None:
     """The clang that Debian's hipcc runs. CMake's HIP language refuses hipcc, and does not find that clang."""
     if not shutil.which("hipcc"):
         return None
-    depends = _programs.output(["dpkg-query", "-W", "-f=${Depends}", "hipcc"], may_fail=True)
+    depends = programs.output(["dpkg-query", "-W", "-f=${Depends}", "hipcc"], may_fail=True)
     version = re.search(r"(?:^|, )clang-(\d+)", depends)
     return shutil.which(f"clang++-{version[1]}") if version else None
 
 
 def _target_file(build: Build) -> str:
-    return f"{_state.ROOT}/targets/{build.key}"
+    return f"{state.ROOT}/targets/{build.key}"
 
 
 def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:

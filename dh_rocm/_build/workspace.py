@@ -9,11 +9,12 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from .. import _files, _state
+from .._system import files
+from .._system import state
 from .._errors import Error
 
-SOURCE_COPY = f"{_state.ROOT}/source"
-_PARKED = f"{_state.ROOT}/builds"
+SOURCE_COPY = f"{state.ROOT}/source"
+_PARKED = f"{state.ROOT}/builds"
 _MARKER = ".dh-rocm-build"
 _NOT_COPIED = ("debian", ".git", ".pc")
 
@@ -26,7 +27,7 @@ class Workspace:
     @staticmethod
     def all() -> Iterator["Workspace"]:
         for name in sorted(os.listdir(_PARKED)) if os.path.isdir(_PARKED) else ():
-            if place := _files.read(f"{_PARKED}/{name}/place"):
+            if place := files.read(f"{_PARKED}/{name}/place"):
                 yield Workspace(place)
 
     def folder(self, key: str) -> str:
@@ -34,20 +35,20 @@ class Workspace:
 
     def prepare(self, keys: Sequence[str]) -> None:
         if self._occupant() and not os.path.isdir(self._parking):
-            _files.remove(self.place)  # one target's folder, which a clean left behind
-        _files.write(f"{self._parking}/place", self.place)
+            files.remove(self.place)  # one target's folder, which a clean left behind
+        files.write(f"{self._parking}/place", self.place)
         # What a hook put there before the first step is meant for every build.
         is_seed = os.path.isdir(self.place) and not self._occupant()
         for key in keys:
             if not os.path.isdir(self.folder(key)):
                 draft = f"{self._parking}/draft"
-                _files.remove(draft)
+                files.remove(draft)
                 if is_seed:
                     shutil.copytree(self.place, draft, symlinks=True)
-                _files.write(f"{draft}/{_MARKER}", key)
+                files.write(f"{draft}/{_MARKER}", key)
                 os.rename(draft, self.folder(key))
         if is_seed:
-            _files.remove(self.place)
+            files.remove(self.place)
 
     def enter(self, key: str) -> None:
         occupant = self._occupant()
@@ -56,7 +57,7 @@ class Workspace:
         try:
             if occupant:
                 os.rename(self.place, f"{self._parking}/{occupant}")
-            _files.make_parent(self.place)
+            files.make_parent(self.place)
             os.rename(f"{self._parking}/{key}", self.place)
         except OSError as failure:
             if failure.errno != errno.EXDEV:
@@ -66,37 +67,37 @@ class Workspace:
     def keep_claim(self, key: str) -> None:
         """A step may have emptied the folder, as 'git clean' or 'rm -rf' in a Makefile does."""
         if self._occupant() != key:
-            _files.write(f"{self.place}/{_MARKER}", key)
+            files.write(f"{self.place}/{_MARKER}", key)
 
     def copy_source(self, keys: Sequence[str]) -> None:
         """For builds that write into the source tree. What hooks changed since the last step is copied too."""
         manifest = f"{self._parking}/source.json"
-        known = _state.load(manifest) or {}
+        known = state.load(manifest) or {}
         current = dict(_source_files())
         for root in map(self.folder, keys):
             is_new = not os.path.lexists(f"{root}/debian")
             for path in known.keys() - current.keys():
-                _files.remove(f"{root}/{path}")
+                files.remove(f"{root}/{path}")
             for path, stamp in current.items():
                 if not stamp:
                     os.makedirs(f"{root}/{path}", exist_ok=True)
                 elif is_new or known.get(path) != stamp:
-                    _files.copy(path, f"{root}/{path}")
+                    files.copy(path, f"{root}/{path}")
             for name in filter(os.path.exists, reversed(_NOT_COPIED)) if is_new else ():
-                _files.remove(f"{root}/{name}")
+                files.remove(f"{root}/{name}")
                 os.symlink(os.path.abspath(name), f"{root}/{name}")
-        _state.save(manifest, current)
+        state.save(manifest, current)
 
     def _occupant(self) -> str:
-        return _files.read(f"{self.place}/{_MARKER}")
+        return files.read(f"{self.place}/{_MARKER}")
 
 
 def _source_files() -> Iterator[tuple[str, list[int]]]:
     """Each with a stamp that changes when it does; a folder's is empty."""
     for top in sorted(set(os.listdir(".")) - set(_NOT_COPIED)):
-        below = (f"{top}/{path}" for path, _ in _files.walk(top)) if _files.is_folder(top) else ()
+        below = (f"{top}/{path}" for path, _ in files.walk(top)) if files.is_folder(top) else ()
         for path in (top, *below):
-            if _files.is_folder(path):
+            if files.is_folder(path):
                 yield path, []
             elif os.path.islink(path) or os.path.isfile(path):
                 status = os.lstat(path)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 
-from .. import _relations
 from .._control.document import Stanza
+from .._layout import relations
 from .findings import Finding
 
 
@@ -32,6 +32,6 @@ def conflict_findings(
 
 def _conflicts(stanza: Stanza, other: Stanza) -> bool:
     """A conflict with older versions only does not keep two packages of one build apart."""
-    names = {other.package} | _relations.packages_in(other.get("Provides"))
-    clauses = _relations.clauses(stanza.get("Conflicts"))
-    return any(_relations.package_of(clause) in names and "<<" not in clause for clause in clauses)
+    names = {other.package} | relations.packages_in(other.get("Provides"))
+    clauses = relations.clauses(stanza.get("Conflicts"))
+    return any(relations.package_of(clause) in names and "<<" not in clause for clause in clauses)

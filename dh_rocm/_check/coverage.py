@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .. import _tables
 from .._formats.any_file import KPACK
 from .._formats.model import Unit
-from .._targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, served_modes, serves, spelled
+from .._gpu import tables
+from .._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, served_modes, serves, spelled
 from .findings import Finding, finding
 from .subject import Item, Subject
 
@@ -168,7 +168,7 @@ def _cause(duty: _Duty, missing: list[Target]) -> str:
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):
         return f"{cause} xnack is off unless the user sets HSA_XNACK=1, so xnack+ alone is not enough."
-    if len(held) == 1 and str(*held) in _tables.COMPILER_DEFAULTS:
+    if len(held) == 1 and str(*held) in tables.COMPILER_DEFAULTS:
         return f"{cause} That is the compiler's default, so upstream probably ignored the GPU option."
     if Target(SPIRV) in held:
         return f"{cause} SPIR-V is compiled at run time, and proves nothing about a GPU."

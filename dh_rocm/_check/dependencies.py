@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Iterable
 
-from .. import _programs, _relations, _tables
 from .._errors import InputError
 from .._formats.model import Effort
+from .._gpu import tables
+from .._gpu.target_list import TargetListError, parse_target_list
+from .._gpu.targets import Target
 from .._inventory.folder import read_file
 from .._inventory.package import FIELD, Package
-from .._target_list import TargetListError, parse_target_list
-from .._targets import Target
+from .._layout import relations
+from .._system import programs
 from .coverage import measured_targets
 from .subject import Subject
 
-_KERNEL_PACKAGE = re.compile(rf"lib({'|'.join(_tables.KERNEL_LIBRARIES.lower().split())})-?\d[\d.]*(t64)?")
+_KERNEL_PACKAGE = re.compile(rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().split())})-?\d[\d.]*(t64)?")
 
 
 def installed_targets(packages: Iterable[str]) -> dict[str, list[Target]]:
@@ -25,14 +27,14 @@ def installed_targets(packages: Iterable[str]) -> dict[str, list[Target]]:
     while pending:
         seen |= pending
         query = ["dpkg-query", "-W", f"-f=${{Package}}\t${{{FIELD}}}\t${{Depends}}\n", *sorted(pending)]
-        rows = [line.split("\t") for line in _programs.output(query, may_fail=True).splitlines()]
+        rows = [line.split("\t") for line in programs.output(query, may_fail=True).splitlines()]
         pending = set()
         for name, field, depends in (row for row in rows if len(row) == 3):
             is_rocm = _KERNEL_PACKAGE.fullmatch(name)
             if targets := _parse(field) or (_measure(name) if is_rocm else []):
                 found[name] = targets
             elif is_rocm:
-                pending |= _relations.packages_in(depends) - seen
+                pending |= relations.packages_in(depends) - seen
     return found
 
 
@@ -45,7 +47,7 @@ def _parse(field: str) -> list[Target]:
 
 def _measure(name: str) -> list[Target]:
     package = Package(name)
-    for path in _programs.output(["dpkg-query", "-L", name], may_fail=True).splitlines():
+    for path in programs.output(["dpkg-query", "-L", name], may_fail=True).splitlines():
         if os.path.isfile(path) and not os.path.islink(path):
             try:
                 package.add(read_file(path, path.lstrip("/"), Effort()))

@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from .. import _tables
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import CodeObject
-from .._target_names import naming
-from .._targets import SPIRV, Target, serves
+from .._gpu import tables
+from .._gpu.file_names import naming
+from .._gpu.targets import SPIRV, Target, serves
 from .findings import Finding, finding
 from .subject import Item, Subject
 
@@ -69,14 +69,12 @@ def _unloadable(item: Item, expected: Sequence[Target]) -> Iterator[Finding]:
     needs: dict[str, int] = {}
     wanted = {target.processor for target in expected}
     for unit in item.contents.units:
-        needs[f"compressed bundle version {unit.compression}"] = _tables.RUNTIME_FOR_COMPRESSION.get(
-            unit.compression, 0
-        )
+        needs[f"compressed bundle version {unit.compression}"] = tables.RUNTIME_FOR_COMPRESSION.get(unit.compression, 0)
         for version in {code.version for code in unit.code}:
-            needs[f"code object version {version}"] = _tables.RUNTIME_FOR_CODE_OBJECT_VERSION.get(version, 0)
+            needs[f"code object version {version}"] = tables.RUNTIME_FOR_CODE_OBJECT_VERSION.get(version, 0)
         for generic in (code.target.processor for code in unit.code if code.target.is_generic):
-            needs["generic targets"] = _tables.RUNTIME_FOR_GENERIC_TARGETS
-            for member, soname in _tables.RUNTIME_FOR_GENERIC_MEMBER.items():
+            needs["generic targets"] = tables.RUNTIME_FOR_GENERIC_TARGETS
+            for member, soname in tables.RUNTIME_FOR_GENERIC_MEMBER.items():
                 if member in wanted - {code.target.processor for code in unit.code} and serves(generic, member):
                     needs[f"{generic} on {member}"] = soname
     if unmet := {what: soname for what, soname in needs.items() if soname > linked}:

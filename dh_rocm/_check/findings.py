@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._targets import Target, spelled
+from .._gpu.targets import Target, spelled
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
 _MOST_FILES_LISTED = 10

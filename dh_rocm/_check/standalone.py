@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .. import _family, _relations
+from .._gpu.file_names import naming
+from .._gpu.target_list import TargetListError, parse_target_list
+from .._gpu.targets import SPIRV, Target, in_order, is_covered, served_modes
 from .._inventory.inputs import Input
 from .._inventory.package import FIELD, Package
-from .._target_list import TargetListError, parse_target_list
-from .._target_names import naming
-from .._targets import SPIRV, Target, in_order, is_covered, served_modes
+from .._layout import family, relations
 from .coverage import measured_targets
 from .findings import Finding, finding
 from .subject import Subject
@@ -71,7 +71,7 @@ class _Batch:
             cause = "They are in packages that this one depends on."
             findings.append(finding("parts-not-checked", subject.name, None, cause, map(Target, elsewhere)))
         elif absent:
-            cause = f"The upload lacks {' '.join(_family.for_processor(subject.name, p) for p in sorted(absent))}."
+            cause = f"The upload lacks {' '.join(family.for_processor(subject.name, p) for p in sorted(absent))}."
             findings.append(finding("missing-target", subject.name, None, cause, map(Target, absent)))
         covered = [t for t in measured_targets(subject, expected) if t.processor not in absent - elsewhere]
         note = ""
@@ -128,7 +128,7 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
     findings = []
     for part in subject.packages if subject.code and len(subject.packages) > 1 else ():
         own = Subject([part])
-        if _family.processor_of(part.name) and (own.code or not own.may_have_code()):
+        if family.processor_of(part.name) and (own.code or not own.may_have_code()):
             asked = [target for target in declared_targets(part) if str(target) not in reported]
             held = [target for item in own.code for target in item.contents.targets]
             findings += _not_among(part.name, asked, held, "It declares them, and their code is in another package.")
@@ -138,10 +138,10 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
 def _absent_shared_parts(subject: Subject) -> list[str]:
     """Only dh-rocm's own are sure to belong in the upload: another's -common may be for all architectures."""
     base = _base_name(subject.name).removesuffix("-common")
-    if not any(_family.any_part(base) in package.fields.get("provides", "") for package in subject.packages):
+    if not any(family.any_part(base) in package.fields.get("provides", "") for package in subject.packages):
         return []
     needed = {name for package in subject.packages for name in _depends(package)}
-    return sorted(needed & {_family.common(base), _family.for_all(base)} - {p.name for p in subject.packages})
+    return sorted(needed & {family.common(base), family.for_all(base)} - {p.name for p in subject.packages})
 
 
 def _undeclared(subject: Subject) -> Iterator[Finding]:
@@ -156,15 +156,15 @@ def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:
     present = {package.name for package in subject.packages}
     base = _base_name(subject.name)
     names = {name for package in subject.packages for name in _depends(package)} - present
-    parts = {member[1] for name in names if (member := _family.parse_member(name)) and member[0] == base}
-    if parts == {"gfx-all"} and _family.for_all(base) not in present:
-        parts = {t.processor for t in expected if _family.for_processor(base, t.processor) not in present}
+    parts = {member[1] for name in names if (member := family.parse_member(name)) and member[0] == base}
+    if parts == {"gfx-all"} and family.for_all(base) not in present:
+        parts = {t.processor for t in expected if family.for_processor(base, t.processor) not in present}
     return parts - {"gfx-all"}
 
 
 def _groups(packages: list[Package]) -> list[list[Package]]:
     """A split package with its parts, or the files of one folder that are named for targets; anything else alone."""
-    bases = {member[0] for package in packages if package.fields and (member := _family.parse_member(package.name))}
+    bases = {member[0] for package in packages if package.fields and (member := family.parse_member(package.name))}
     groups: dict[object, list[Package]] = defaultdict(list)
     for package in packages:
         key: object = id(package)
@@ -181,12 +181,12 @@ def _groups(packages: list[Package]) -> list[list[Package]]:
 
 
 def _base_name(name: str) -> str:
-    member = _family.parse_member(name)
+    member = family.parse_member(name)
     return member[0] if member else name
 
 
 def _depends(package: Package) -> set[str]:
-    return _relations.packages_in(f"{package.fields.get('depends', '')},{package.fields.get('pre-depends', '')}")
+    return relations.packages_in(f"{package.fields.get('depends', '')},{package.fields.get('pre-depends', '')}")
 
 
 def _is_debug_symbols(package: Package) -> bool:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .. import _family, _tables
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
+from .._gpu import tables
+from .._gpu.file_names import Naming, naming
+from .._gpu.targets import SPIRV, Target, in_order, serves
 from .._inventory.package import Package
-from .._target_names import Naming, naming
-from .._targets import SPIRV, Target, in_order, serves
+from .._layout import family
 
-ROCM_LIBRARY = re.compile(rf"lib({'|'.join(f'{_tables.RUNTIME_LIBRARIES} {_tables.KERNEL_LIBRARIES}'.split())})\.so")
+ROCM_LIBRARY = re.compile(rf"lib({'|'.join(f'{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}'.split())})\.so")
 
 
 class Item(NamedTuple):
@@ -39,7 +40,7 @@ class Subject:
     def _naming(self, package: Package, path: str, contents: Contents) -> Naming | None:
         """Among its siblings, a per-GPU package names a target for its files as a folder would."""
         named = naming(os.path.basename(path) if package.is_loose else path)
-        processor = _family.processor_of(package.name) if package.fields and len(self.packages) > 1 else None
+        processor = family.processor_of(package.name) if package.fields and len(self.packages) > 1 else None
         if named or not processor:
             return named
         is_own_kernel = contents.form in LOOSE_FORMS and any(serves(t.processor, processor) for t in contents.targets)

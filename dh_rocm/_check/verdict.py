@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._targets import Target
+from .._gpu.targets import Target
 from .coverage import coverage_findings
 from .file_faults import file_findings
 from .findings import ERROR, WARNING, Finding, folded

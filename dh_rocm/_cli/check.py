@@ -8,8 +8,8 @@ from .._check.standalone import Request, check_inputs
 from .._check.verdict import Verdict
 from .._errors import InputError
 from .._formats.model import Effort
+from .._gpu.target_list import TargetListError, parse_target_list
 from .._inventory.inputs import read_inputs
-from .._target_list import TargetListError, parse_target_list
 from . import terminal
 from .check_report import print_verdict, verdict_json
 from .spec import CHECK
@@ -73,7 +73,7 @@ def _request(text: str | None) -> Request:
 
 def _native_request() -> Request:
     from .._control.selection import host_codename
-    from .._gpus import NO_GPU, native_targets, read_topology
+    from .._gpu.machine import NO_GPU, native_targets, read_topology
 
     topology = read_topology()
     for warning in topology.warnings:

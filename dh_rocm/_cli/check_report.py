@@ -4,7 +4,7 @@ import textwrap
 
 from .._check.findings import ERROR, INFO, TAGS, WARNING, Finding
 from .._check.verdict import Row, Verdict
-from .._targets import Target, in_order, is_covered, served_modes, spelled
+from .._gpu.targets import Target, in_order, is_covered, served_modes, spelled
 from . import terminal
 from .terminal import coloured, safe
 

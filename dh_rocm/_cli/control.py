@@ -3,15 +3,15 @@
 import os
 from argparse import Namespace
 
-from .. import _files
 from .._control import update
 from .._control.config import Config, parse_config, read_config
 from .._control.document import PATH
 from .._debhelper.call import Call, Messages
 from .._debhelper.sequence import is_in_sequence
 from .._errors import Error, InputError
-from .._target_list import TargetList
-from .._targets import Target, spelled
+from .._gpu.target_list import TargetList
+from .._gpu.targets import Target, spelled
+from .._system import files
 from . import terminal
 from .main import messages
 from .options import shared_arguments
@@ -41,7 +41,7 @@ def run(options: Namespace) -> int:
     if no_act or options.verbose or os.environ.get("DH_VERBOSE"):
         terminal.print_lines(update.diff(before, after))
     if not no_act:
-        _files.replace_atomically(PATH, after.encode())
+        files.replace_atomically(PATH, after.encode())
         if not os.environ.get("DH_QUIET"):
             report.say(f"updated {PATH}")
     return 0

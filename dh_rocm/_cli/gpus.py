@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from .._gpus import NO_GPU, read_topology
-from .._targets import products
+from .._gpu.machine import NO_GPU, read_topology
+from .._gpu.targets import products
 from . import terminal
 
 

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from .._formats.model import Contents
+from .._gpu.file_names import naming
+from .._gpu.targets import Target, in_order, serves, spelled
 from .._inventory.inputs import Input
 from .._inventory.package import Package
-from .._target_names import naming
-from .._targets import Target, in_order, serves, spelled
 from . import terminal
 from .terminal import coloured, safe, size_text
 

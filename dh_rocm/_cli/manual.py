@@ -3,10 +3,11 @@
 import re
 import sys
 
-from .. import __version__, _files
+from .. import __version__
 from .._check.findings import TAGS
 from .._control import fields
-from .._templates import render
+from .._system import files
+from .._system.templates import render
 from . import spec
 
 
@@ -19,16 +20,16 @@ def manual_files() -> dict[str, str]:
         "subcommands": spec.SUBCOMMANDS,
         "tags": TAGS,
     }
-    files = {
+    pages = {
         f"{command.name.replace(' ', '-')}.1": render("man-command.j2", command=command, **values)
         for command in (*spec.DEBHELPER_COMMANDS, *spec.SUBCOMMANDS)
     }
-    files["dh-rocm.1"] = render("man-dh-rocm.j2", **values)
-    files["dh-rocm.7"] = render("man-fields.j2", fields=fields, environment=spec.BUILD_ENVIRONMENT, **values)
-    files["tags.md"] = render("tags.md.j2", **values)
+    pages["dh-rocm.1"] = render("man-dh-rocm.j2", **values)
+    pages["dh-rocm.7"] = render("man-fields.j2", fields=fields, environment=spec.BUILD_ENVIRONMENT, **values)
+    pages["tags.md"] = render("tags.md.j2", **values)
     for name in ("dh-rocm", *(command.name for command in spec.DEBHELPER_COMMANDS)):
-        files[f"completions/{name}"] = render("completion.j2", name=name, **values)
-    return files
+        pages[f"completions/{name}"] = render("completion.j2", name=name, **values)
+    return pages
 
 
 def _roff(text: str) -> str:
@@ -37,4 +38,4 @@ def _roff(text: str) -> str:
 
 if __name__ == "__main__":
     for path, content in manual_files().items():
-        _files.write(f"{sys.argv[1]}/{path}", content)
+        files.write(f"{sys.argv[1]}/{path}", content)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from .._errors import Error, suggestion
-from .._targets import Target
+from .._gpu.targets import Target
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 PLACEHOLDERS = ("targets", "gfx", "name")

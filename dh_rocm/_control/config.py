@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import _relations
 from .._errors import suggestion
-from .._target_list import TargetList, TargetListError, parse_target_list
-from .._targets import SPIRV
+from .._gpu.target_list import TargetList, TargetListError, parse_target_list
+from .._gpu.targets import SPIRV
+from .._layout import relations
 from . import fields
 from .arguments import PLACEHOLDERS, ArgumentError, parse_arguments
 from .document import Document, Stanza, read_document
@@ -154,7 +154,7 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
         reject(fields.LAYOUT, f"a flavour has no GPU targets to split by. Remove this field or {fields.FLAVOUR}.")
     if is_split and per_target and binary.is_arch_all:
         reject(fields.LAYOUT, "per-target files depend on the architecture. Use another Architecture than all.")
-    if is_split and "${rocm:Depends}" not in _relations.clauses(stanza.get("Depends")):
+    if is_split and "${rocm:Depends}" not in relations.clauses(stanza.get("Depends")):
         reject(
             "Depends" if stanza.has("Depends") else fields.LAYOUT,
             f"{binary.name} is split, so its Depends needs ${{rocm:Depends}}, which brings in the per-GPU packages. "

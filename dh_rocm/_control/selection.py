@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 
-from .. import _files, _programs, _tables
 from .._errors import Error
-from .._target_list import TargetList, TargetListError, parse_target_list
-from .._targets import Target
+from .._gpu import tables
+from .._gpu.target_list import TargetList, TargetListError, parse_target_list
+from .._gpu.targets import Target
+from .._system import files, programs
 from .config import Config
 
 _FIXED = "ROCM_TARGET_ARCH_FIXED"
@@ -22,10 +23,10 @@ def source_targets(config: Config) -> TargetList:
         return _parse(os.environ[KNOWN_DEFAULT], KNOWN_DEFAULT)
     if shutil.which("rocm-target-arch"):
         environment = {name: value for name, value in os.environ.items() if name != _FIXED}
-        return _parse(_programs.output(["rocm-target-arch"], environment), "the output of rocm-target-arch")
-    is_experimental = re.match(r"\S+ \(\S+\) experimental\b", _files.read("debian/changelog"))
+        return _parse(programs.output(["rocm-target-arch"], environment), "the output of rocm-target-arch")
+    is_experimental = re.match(r"\S+ \(\S+\) experimental\b", files.read("debian/changelog"))
     distribution = "experimental" if is_experimental else host_codename()
-    return parse_target_list(_tables.DISTRIBUTION_TARGETS.get(distribution, _tables.DEFAULT_TARGETS))
+    return parse_target_list(tables.DISTRIBUTION_TARGETS.get(distribution, tables.DEFAULT_TARGETS))
 
 
 def build_targets(config: Config) -> TargetList:
@@ -51,7 +52,7 @@ def build_targets(config: Config) -> TargetList:
 
 
 def host_codename() -> str:
-    match = re.search(r'^VERSION_CODENAME="?(\w+)', _files.read("/etc/os-release"), re.MULTILINE)
+    match = re.search(r'^VERSION_CODENAME="?(\w+)', files.read("/etc/os-release"), re.MULTILINE)
     return match[1] if match else ""
 
 

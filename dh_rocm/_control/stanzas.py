@@ -2,9 +2,9 @@
 
 import textwrap
 
-from .. import _family, _relations
-from .._targets import products
-from .._templates import render
+from .._gpu.targets import products
+from .._layout import family, relations
+from .._system.templates import render
 from .config import Binary, Config
 
 _INHERITED = ("Architecture", "Multi-Arch", "Section", "Priority", "Build-Profiles", "Homepage")
@@ -16,14 +16,14 @@ def generated_stanzas(config: Config, binary: Binary, processors: list[str]) -> 
     name = binary.name
     stanzas = {}
 
-    def add(template: str, package: str, suffix: str, relations: dict[str, list[str]]) -> None:
+    def add(template: str, package: str, suffix: str, fields: dict[str, list[str]]) -> None:
         served = [suffix] if suffix in processors else processors
         stanzas[package] = render(
             f"stanza-{template}.j2",
             package=package,
             parent=name,
             inherited={field: " ".join(binary.stanza.get(field).split()) for field in _INHERITED},
-            relations={field: list(dict.fromkeys(clauses)) for field, clauses in relations.items()},
+            relations={field: list(dict.fromkeys(clauses)) for field, clauses in fields.items()},
             synopsis=_synopsis(binary, suffix),
             description=binary.stanza.get("Description").split("\n")[1:],
             processors=served,
@@ -32,10 +32,10 @@ def generated_stanzas(config: Config, binary: Binary, processors: list[str]) -> 
         )
 
     if config.per_target:
-        add("common", _family.common(name), "common files", _part_relations(config, binary, None))
+        add("common", family.common(name), "common files", _part_relations(config, binary, None))
     for processor in processors:
-        add("target", _family.for_processor(name, processor), processor, _part_relations(config, binary, processor))
-    add("all", _family.for_all(name), "all GPUs", {"Depends": ["${misc:Depends}", "${rocm:Depends}"]})
+        add("target", family.for_processor(name, processor), processor, _part_relations(config, binary, processor))
+    add("all", family.for_all(name), "all GPUs", {"Depends": ["${misc:Depends}", "${rocm:Depends}"]})
     return stanzas
 
 
@@ -46,29 +46,29 @@ def _synopsis(binary: Binary, suffix: str) -> str:
 
 def _part_relations(config: Config, binary: Binary, processor: str | None) -> dict[str, list[str]]:
     def own(field: str) -> list[str]:
-        return _relations.clauses(binary.stanza.get(field))
+        return relations.clauses(binary.stanza.get(field))
 
     # Files move between P and its parts when the layout changes.
     older_parent = f"{binary.name} (<< ${{binary:Version}})"
-    provided = _relations.packages_in(binary.stanza.get("Provides"))
+    provided = relations.packages_in(binary.stanza.get("Provides"))
 
     def without_own_names(field: str) -> list[str]:
-        return [clause for clause in own(field) if _relations.package_of(clause) not in provided]
+        return [clause for clause in own(field) if relations.package_of(clause) not in provided]
 
-    relations = {"Pre-Depends": [], "Depends": ["${misc:Depends}"]}
+    fields = {"Pre-Depends": [], "Depends": ["${misc:Depends}"]}
     if config.per_target:
-        relations["Pre-Depends"] = _for_part(config, own("Pre-Depends"), processor)
-        relations["Depends"] += ["${shlibs:Depends}", *_for_part(config, own("Depends"), processor)]
+        fields["Pre-Depends"] = _for_part(config, own("Pre-Depends"), processor)
+        fields["Depends"] += ["${shlibs:Depends}", *_for_part(config, own("Depends"), processor)]
         if processor:
-            relations["Recommends"] = _for_part(config, own("Recommends"), processor)
-            relations["Suggests"] = own("Suggests")
+            fields["Recommends"] = _for_part(config, own("Recommends"), processor)
+            fields["Suggests"] = own("Suggests")
     else:
-        relations["Enhances"] = [binary.name]
-    relations["Provides"] = [_relations.same_version(_family.any_part(binary.name))] if processor else []
-    relations["Conflicts"] = without_own_names("Conflicts") + _rivals(config, binary, provided)
-    relations["Breaks"] = [older_parent, *without_own_names("Breaks")]
-    relations["Replaces"] = [older_parent, *without_own_names("Replaces")]
-    return relations | {field: own(field) for field in ("Built-Using", "Static-Built-Using")}
+        fields["Enhances"] = [binary.name]
+    fields["Provides"] = [relations.same_version(family.any_part(binary.name))] if processor else []
+    fields["Conflicts"] = without_own_names("Conflicts") + _rivals(config, binary, provided)
+    fields["Breaks"] = [older_parent, *without_own_names("Breaks")]
+    fields["Replaces"] = [older_parent, *without_own_names("Replaces")]
+    return fields | {field: own(field) for field in ("Built-Using", "Static-Built-Using")}
 
 
 def _for_part(config: Config, clauses: list[str], processor: str | None) -> list[str]:
@@ -76,27 +76,27 @@ def _for_part(config: Config, clauses: list[str], processor: str | None) -> list
     split = {binary.name for binary in config.binaries if binary.is_split}
     if processor is None:
         return [
-            clause for clause in clauses if clause != "${rocm:Depends}" and not _relations.packages_in(clause) & split
+            clause for clause in clauses if clause != "${rocm:Depends}" and not relations.packages_in(clause) & split
         ]
 
     def for_processor(relation: str) -> str:
-        name = _relations.package_of(relation)
-        return _family.for_processor(name, processor) + relation[len(name) :] if name in split else relation
+        name = relations.package_of(relation)
+        return family.for_processor(name, processor) + relation[len(name) :] if name in split else relation
 
-    return [" | ".join(map(for_processor, _relations.alternatives(clause))) for clause in clauses]
+    return [" | ".join(map(for_processor, relations.alternatives(clause))) for clause in clauses]
 
 
 def _rivals(config: Config, binary: Binary, provided: set[str]) -> list[str]:
     """A part can be installed without P, so it must itself conflict with P's rivals among the siblings, and theirs."""
     rivals = []
     for other in config.binaries:
-        offered = {other.name} | _relations.packages_in(other.stanza.get("Provides"))
+        offered = {other.name} | relations.packages_in(other.stanza.get("Provides"))
         if other is not binary and (_refuses(binary, offered) or _refuses(other, {binary.name, *provided})):
             rivals.append(other.name)
             if other.is_split:
-                rivals += [_family.any_part(other.name)] + [_family.common(other.name)] * config.per_target
+                rivals += [family.any_part(other.name)] + [family.common(other.name)] * config.per_target
     return rivals
 
 
 def _refuses(binary: Binary, names: set[str]) -> bool:
-    return not names.isdisjoint(_relations.clauses(binary.stanza.get("Conflicts")))
+    return not names.isdisjoint(relations.clauses(binary.stanza.get("Conflicts")))

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from .. import _relations
 from .._errors import Error
-from .._target_list import TargetList
+from .._gpu.target_list import TargetList
+from .._layout import relations
 from . import fields
 from .config import Config
 from .document import PATH, Document, Stanza, parse_document
@@ -98,7 +98,7 @@ def _wanted(config: Config) -> dict[str, tuple[str, str]]:
 def _meaning(stanza: Stanza) -> dict[str, object]:
     def value(key: str, text: str) -> object:
         if _RELATIONS.fullmatch(key):
-            return {clause.replace(" ", "") for clause in _relations.clauses(text)}
+            return {clause.replace(" ", "") for clause in relations.clauses(text)}
         if key == "architecture":
             return set(text.split())
         # Later versions know more product names, and must not make a stored stanza stale.

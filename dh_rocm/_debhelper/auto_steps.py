@@ -3,15 +3,15 @@
 import os
 import shlex
 
-from .. import _files, _state
 from .._build import settings
 from .._build.plan import Build, Plan
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._errors import Error
+from .._system import files, state
 from .call import Call
 
 _REPEATABLE_SYSTEMS = ("cmake", "meson", "autoconf", "makefile")
-_STAGING = f"{_state.PACKAGING}/destdir"
+_STAGING = f"{state.PACKAGING}/destdir"
 
 
 def run_step(call: Call) -> int:
@@ -133,10 +133,10 @@ class _Install:
     def begin(self, build: Build) -> list[str]:
         if not build.gfx:
             is_separate = build.flavour in self._plan.separate_flavours
-            return [f"-O--destdir={_state.flavour_tree(build.flavour) if is_separate else self._destination}"]
-        _files.remove(_STAGING)
+            return [f"-O--destdir={state.flavour_tree(build.flavour) if is_separate else self._destination}"]
+        files.remove(_STAGING)
         os.makedirs(_STAGING)
-        for path, entry in _files.walk(self._destination):  # a Makefile may rely on dh_installdirs
+        for path, entry in files.walk(self._destination):  # a Makefile may rely on dh_installdirs
             if entry.is_dir(follow_symlinks=False):
                 os.mkdir(f"{_STAGING}/{path}")
         return [f"-O--destdir={_STAGING}"]

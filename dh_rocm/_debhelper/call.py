@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
-from .. import _programs
 from .._errors import Error, InputError
+from .._system import programs
 
 if TYPE_CHECKING:
     from .._build.plan import Plan
@@ -42,7 +42,7 @@ class Call:
     def ask(cls, command: str, arguments: Sequence[str], messages: Messages) -> Self | None:
         """None if there is no package to act on."""
         try:
-            facts = _programs.output(["perl", f"{HERE}/front.pl", "print", command, *arguments])
+            facts = programs.output(["perl", f"{HERE}/front.pl", "print", command, *arguments])
         except Error as failure:
             if "Debian/Debhelper/Dh_Lib.pm" in str(failure):
                 raise InputError("debhelper is not installed. Install it, or name the files to work on.") from None
@@ -76,10 +76,10 @@ class Call:
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> int:
         """Runs the real command. `options` follow the caller's, and `passed_on` precede the caller's after "--"."""
-        return _programs.run(*self._real(options, passed_on, env))
+        return programs.run(*self._real(options, passed_on, env))
 
     def run_briefly(self, options: Iterable[str]) -> int:
-        return _programs.run_briefly(*self._real(options, (), None))
+        return programs.run_briefly(*self._real(options, (), None))
 
     def become(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None

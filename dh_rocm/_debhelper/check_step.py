@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from .. import _family, _files, _relations, _state
 from .._check.conflicts import conflict_findings
 from .._check.coverage import measured_targets
 from .._check.dependencies import installed_targets
@@ -14,9 +13,11 @@ from .._check.subject import Subject
 from .._check.verdict import Row, Verdict, judge
 from .._control.config import Binary
 from .._formats.model import Effort
+from .._gpu.targets import Target, is_covered, served_modes, spelled
 from .._inventory.folder import read_folder
 from .._inventory.package import FIELD, OVERRIDES_FOLDER, Package
-from .._targets import Target, is_covered, served_modes, spelled
+from .._layout import family, relations
+from .._system import files, state
 from . import lintian, package_files
 from .call import Call
 
@@ -31,7 +32,7 @@ class _Check:
     def __init__(self, call: Call, effort: Effort, targets: TargetChoice | None) -> None:
         self._call = call
         self._plan = call.plan()
-        self._record = _state.Record()
+        self._record = state.Record()
         self._verdict = Verdict()
         self._fields: dict[str, list[Target]] = {}
         self._binaries = [binary for binary in self._plan.config.binaries if binary.name in call.trees]
@@ -58,7 +59,7 @@ class _Check:
     def _read(self, binary: Binary, effort: Effort) -> Subject:
         call = self._call
         source = call.by_package("overrides").get(binary.name)
-        overrides = _files.read(source) if source else ""
+        overrides = files.read(source) if source else ""
         reject_unknown_tags(overrides, source or "")
         packages = []
         for name in [binary.name, *self._plan.config.members(binary)]:
@@ -83,13 +84,13 @@ class _Check:
                 Row(subject.name, [] if is_host_only else expected, covered, "host-only" * is_host_only)
             )
         for package in subject.packages:
-            is_whole = package.name in (binary.name, _family.for_all(binary.name))
+            is_whole = package.name in (binary.name, family.for_all(binary.name))
             self._fields[package.name] = covered if is_whole else measured_targets(Subject([package]), expected)
         self._verdict.add(subject, (item for item in findings if item.package in self._call.acted))
 
     def _linked_targets(self, subject: Subject) -> dict[str, list[Target]]:
         depends = (package_files.substvars(package.name).get("shlibs:Depends", "") for package in subject.packages)
-        names = _relations.packages_in(",".join(depends))
+        names = relations.packages_in(",".join(depends))
         siblings = {
             name: measured_targets(self._subjects[name], self._expected) for name in names & set(self._subjects)
         }
@@ -129,7 +130,7 @@ class _Check:
             package_files.set_substvars(package.name, {"rocm:GPU-Architecture": value})
             lintian.override_for_device_code(package, self._call.multiarch, has_field=bool(value))
             if package.overrides:
-                _files.write(f"{self._call.trees[package.name]}/{OVERRIDES_FOLDER}/{package.name}", package.overrides)
+                files.write(f"{self._call.trees[package.name]}/{OVERRIDES_FOLDER}/{package.name}", package.overrides)
         self._record.save()
 
 

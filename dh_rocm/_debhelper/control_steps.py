@@ -2,23 +2,24 @@
 
 import os
 
-from .. import _family, _files, _relations, _state
+from .._layout import family, relations
+from .._system import files, state
 from .call import Call, skipping
 
 
 def prep(call: Call) -> int:
     if not call.no_act:
-        _files.remove(_state.PACKAGING)
+        files.remove(state.PACKAGING)
     call.become()
 
 
 def builddeb(call: Call) -> int:
-    call.become(skipping(_state.Record().unbuilt))
+    call.become(skipping(state.Record().unbuilt))
 
 
 def gencontrol(call: Call) -> int:
     """Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym."""
-    record = _state.Record()
+    record = state.Record()
     record.require_whole()
     if record.run_paths:  # dh_shlibdeps was overridden with nothing
         from .elf_steps import add_run_paths
@@ -36,29 +37,29 @@ def gencontrol(call: Call) -> int:
     return 0
 
 
-def _forget_former_parts(call: Call, record: _state.Record) -> None:
+def _forget_former_parts(call: Call, record: state.Record) -> None:
     """Without a clean in between, debian/files still lists the parts of an earlier layout."""
 
     def is_former(line: str) -> bool:
         package = line.partition("_")[0].removesuffix("-dbgsym")
-        member = _family.parse_member(package)
+        member = family.parse_member(package)
         parent = member[0] if member else package.removesuffix("-common")
         return package in record.unbuilt or (package not in call.trees and parent in call.trees)
 
-    lines = _files.read("debian/files").splitlines(keepends=True)
+    lines = files.read("debian/files").splitlines(keepends=True)
     if any(map(is_former, lines)):
-        _files.write("debian/files", "".join(line for line in lines if not is_former(line)))
+        files.write("debian/files", "".join(line for line in lines if not is_former(line)))
 
 
-def _amend(path: str, fields: dict[str, str], relations: dict[str, list[str]]) -> None:
+def _amend(path: str, fields: dict[str, str], superseded: dict[str, list[str]]) -> None:
     from debian.deb822 import Deb822
 
-    control = Deb822(_files.read(path).split("\n"))
-    for name, packages in relations.items():
+    control = Deb822(files.read(path).split("\n"))
+    for name, packages in superseded.items():
         added = [f"{package} (<< {control['Version']})" for package in packages]
-        control[name] = ", ".join(dict.fromkeys([*_relations.clauses(control.get(name, "")), *added]))
+        control[name] = ", ".join(dict.fromkeys([*relations.clauses(control.get(name, "")), *added]))
     for name, value in fields.items():
         control.pop(name, None)
         if value:
             control[name] = value
-    _files.write(path, control.dump())
+    files.write(path, control.dump())

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from .. import _files, _state
+from .._system import files, state
 from .call import Call, skipping
 from .package_files import GENERATED, install_logs, installed_from
 
 _TMP = "debian/tmp"
-_PARKED = f"{_state.PACKAGING}/main-tree"
+_PARKED = f"{state.PACKAGING}/main-tree"
 _EQUAL_FILES_LOG = f"{GENERATED}/_source/installed-by-another-flavour"
 
 
@@ -36,13 +36,13 @@ def report_missing_in_each_tree(call: Call) -> int:
             f"{_TMP}/{path}\n"
             for other in packages
             for path in (shipped[other] if other != tree else ())
-            if os.path.lexists(f"{tree}/{path}") and _files.are_identical(f"{tree}/{path}", f"{other}/{path}")
+            if os.path.lexists(f"{tree}/{path}") and files.are_identical(f"{tree}/{path}", f"{other}/{path}")
         ]
         with ExitStack() as stack:
             for log in (log for package in call.trees if package not in own for log in install_logs(package)):
                 stack.enter_context(_renamed(log, log.replace("/installed-by-", "/hidden-")))
-            stack.callback(_files.remove, _EQUAL_FILES_LOG)
-            _files.write(_EQUAL_FILES_LOG, "".join(equal))
+            stack.callback(files.remove, _EQUAL_FILES_LOG)
+            files.write(_EQUAL_FILES_LOG, "".join(equal))
             stack.enter_context(_in_place(tree))
             if status := call.run():
                 if tree != _TMP:
@@ -59,15 +59,15 @@ def _packages_by_tree(call: Call) -> dict[str, list[str]]:
     packages: dict[str, list[str]] = {_TMP: []}
     for package in call.trees:
         is_separate = flavours.get(package) in plan.separate_flavours
-        packages.setdefault(_state.flavour_tree(flavours[package]) if is_separate else _TMP, []).append(package)
+        packages.setdefault(state.flavour_tree(flavours[package]) if is_separate else _TMP, []).append(package)
     return packages
 
 
 def _files_under(tree: str, logged: list[str]) -> list[str]:
     paths = [path.removeprefix(f"{_TMP}/") for path in logged if path.startswith(f"{_TMP}/")]
-    below = [f"{path}/{file}" for path in paths for file in _files.files_in(f"{tree}/{path}")]
+    below = [f"{path}/{file}" for path in paths for file in files.files_in(f"{tree}/{path}")]
     return [
-        path for path in paths + below if os.path.lexists(f"{tree}/{path}") and not _files.is_folder(f"{tree}/{path}")
+        path for path in paths + below if os.path.lexists(f"{tree}/{path}") and not files.is_folder(f"{tree}/{path}")
     ]
 
 

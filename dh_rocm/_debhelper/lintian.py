@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from .. import _files
 from .._formats.any_file import CODE_OBJECT
 from .._inventory.package import FIELD, Package
+from .._system import files
 
 _CODE_OBJECT_TAGS = (
     "binary-from-other-architecture",
@@ -30,14 +30,14 @@ def override_for_device_code(package: Package, multiarch: str, *, has_field: boo
 
 def _write(package: str, tree: str, parent: str, tags: Mapping[str, Sequence[str]]) -> None:
     path = f"{tree}/usr/share/lintian/overrides/{package}"
-    existing = _files.read(path)
+    existing = files.read(path)
     # lintian complains of a duplicate, and the maintainer may have been there first.
     new = {tag: contexts for tag, contexts in tags.items() if not _is_overridden(existing, tag, contexts[0])}
     if new:
-        from .._templates import render
+        from .._system.templates import render
 
         text = render("lintian-overrides.j2", package=package, parent=parent, tags=new)
-        _files.write(path, "\n".join(filter(None, (existing.rstrip("\n"), text))))
+        files.write(path, "\n".join(filter(None, (existing.rstrip("\n"), text))))
 
 
 def _is_overridden(text: str, tag: str, context: str) -> bool:

@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterable
 
-from .. import _files
+from .._system import files
 
 GENERATED = "debian/.debhelper/generated"
 
@@ -27,8 +27,8 @@ def set_substvars(package: str, values: dict[str, str]) -> None:
 def add_script_snippet(package: str, script: str, text: str) -> None:
     """Ours come first on installation and last on removal: other snippets may use the ordinary paths."""
     path = f"debian/{package}.{script}.debhelper"
-    existing = _files.read(path)
-    _files.write(path, text + existing if script == "postinst" else existing + text)
+    existing = files.read(path)
+    files.write(path, text + existing if script == "postinst" else existing + text)
 
 
 def install_logs(package: str) -> list[str]:
@@ -37,5 +37,5 @@ def install_logs(package: str) -> list[str]:
 
 def installed_from(packages: Iterable[str]) -> list[str]:
     """The files and folders that debhelper's commands took for these packages."""
-    lines = (line for package in packages for log in install_logs(package) for line in _files.read(log).split("\n"))
+    lines = (line for package in packages for log in install_logs(package) for line in files.read(log).split("\n"))
     return [os.path.normpath(line) for line in lines if line.strip()]

@@ -3,10 +3,10 @@
 import os
 from contextlib import suppress
 
-from .. import _state
 from .._control.config import read_config
 from .._control.selection import KNOWN_DEFAULT, build_targets, source_targets
 from .._errors import Error
+from .._system import state
 from .call import WRAPPERS
 
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
@@ -20,7 +20,7 @@ def sequence_environment() -> dict[str, str]:
     """A nested dh loads the add-on again, and gets the same."""
     environment = {_IN_SEQUENCE: "1"}
     # Each wrapper costs a tenth of a second, so a package gets only those that it needs.
-    needed = {"always": True, "split": os.path.exists(_state.PACKAGING)}
+    needed = {"always": True, "split": os.path.exists(state.PACKAGING)}
     with suppress(Error):  # dh_rocm_control reports it, and "clean" must still work
         config = read_config()
         needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}

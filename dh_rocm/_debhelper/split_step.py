@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from .. import _family, _files, _relations, _state
 from .._build.plan import Plan
 from .._control.config import Binary
 from .._control.fields import LAYOUT
 from .._control.selection import source_targets
 from .._control.update import require_current
 from .._errors import Error
+from .._layout import family, relations
+from .._system import files, state
 from . import lintian, package_files
 from .call import Call
 
@@ -24,7 +25,7 @@ def split_packages(call: Call) -> None:
     if plan.targets:
         require_current(plan.config)
     plan.require_unchanged()
-    record = _state.Record()
+    record = state.Record()
     record.require_whole()
     binaries = [b for b in plan.config.binaries if b.name in call.acted and b.name not in record.is_split]
     step = _Split(call, plan, record)
@@ -41,7 +42,7 @@ def split_packages(call: Call) -> None:
 
 
 class _Split:
-    def __init__(self, call: Call, plan: Plan, record: _state.Record) -> None:
+    def __init__(self, call: Call, plan: Plan, record: state.Record) -> None:
         self._call = call
         self._plan = plan
         self._record = record
@@ -62,19 +63,19 @@ class _Split:
             self._begin(binaries)
         for binary in binaries:
             root = call.trees[binary.name]
-            files = read_folder(root, Effort()).files.values() if os.path.isdir(root) else ()
-            included = [file for file in files if not any(text in f"{root}/{file.path}" for text in call.excluded)]
+            listing = read_folder(root, Effort()).files.values() if os.path.isdir(root) else ()
+            included = [file for file in listing if not any(text in f"{root}/{file.path}" for text in call.excluded)]
             owners = assign(included, self._plan.processors)
             if not owners:
                 call.warn(f"{binary.name} has no loose per-GPU files to split. Use {LAYOUT}: fat, or build per target.")
-            call.say(f"{binary.name}: {len(owners)} of {len(files)} files are for one GPU")
+            call.say(f"{binary.name}: {len(owners)} of {len(listing)} files are for one GPU")
             for path, processor in owners.items():
-                package = _family.for_processor(binary.name, processor)
+                package = family.for_processor(binary.name, processor)
                 call.detail(f"{path} -> {package}")
                 if not call.no_act:
-                    _files.move(path, root, call.trees[package])
+                    files.move(path, root, call.trees[package])
             for folder in sorted(set(map(os.path.dirname, owners)), reverse=True) if not call.no_act else ():
-                _files.prune(root, folder)
+                files.prune(root, folder)
 
     def split_per_target(self, binaries: list[Binary]) -> None:
         from .._split.installs import load_installs
@@ -86,25 +87,25 @@ class _Split:
         stand_ins = StandIns(load_installs(processors), variants_in_build_folders(taken, processors))
         packages = {}
         for binary in binaries:
-            files = sort_files(binary.name, call.trees[binary.name], stand_ins, call.excluded)
-            if binary.is_arch_all and files.per_target:
+            listing = sort_files(binary.name, call.trees[binary.name], stand_ins, call.excluded)
+            if binary.is_arch_all and listing.per_target:
                 raise Error(
-                    f"{binary.name} is Architecture: all, but {min(files.per_target)} differs between targets. "
+                    f"{binary.name} is Architecture: all, but {min(listing.per_target)} differs between targets. "
                     "Ship that file in an architecture-dependent package."
                 )
             if not binary.is_arch_all:
-                packages[binary.name] = files
-                call.say(f"{binary.name}: {len(files.shared)} shared files, {len(files.per_target)} per target")
-                for path in files.per_target:
-                    call.detail(f"{path} -> {' '.join(files.per_target[path])}")
+                packages[binary.name] = listing
+                call.say(f"{binary.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target")
+                for path in listing.per_target:
+                    call.detail(f"{path} -> {' '.join(listing.per_target[path])}")
         if call.no_act:
             return
         self._begin(binaries)
         splitter = Splitter(packages, processors, call.multiarch)
         for binary in (binary for binary in binaries if binary.name in packages):
             name = binary.name
-            holders = {gfx: _family.for_processor(name, gfx) if binary.is_split else name for gfx in processors}
-            shared = _family.common(name) if binary.is_split else name
+            holders = {gfx: family.for_processor(name, gfx) if binary.is_split else name for gfx in processors}
+            shared = family.common(name) if binary.is_split else name
             roots = {gfx: call.trees[holder] for gfx, holder in holders.items()}
             outcome = splitter.split(Layout(name, call.trees[name], call.trees[shared], roots))
             if outcome.has_prefixes:
@@ -117,7 +118,7 @@ class _Split:
             call.warn(warning)
 
     def _register_alternatives(self, binary: Binary, holders: dict[str, str], outcome: Outcome) -> None:
-        from .._split.alternatives import Group
+        from .._layout.alternatives import Group
 
         call, group = self._call, Group(binary.name, self._call.multiarch)
         for package in dict.fromkeys([binary.name, *holders.values()]) if outcome.choices else ():
@@ -137,14 +138,14 @@ class _Split:
         """Sets ${rocm:Depends} from the packages that are really built."""
         name, config, record = binary.name, self._plan.config, self._record
         members = [member for member in config.members(binary) if member in self._call.trees]
-        parts = [_family.for_processor(name, gfx) for gfx in self._plan.processors] if binary.is_split else []
-        built = {*parts, _family.for_all(name), _family.common(name)} if parts else set()
+        parts = [family.for_processor(name, gfx) for gfx in self._plan.processors] if binary.is_split else []
+        built = {*parts, family.for_all(name), family.common(name)} if parts else set()
         record.unbuilt += [member for member in members if member not in built]
-        depends = {name: " | ".join(map(_relations.same_version, [_family.for_all(name), *parts] if parts else []))}
+        depends = {name: " | ".join(map(relations.same_version, [family.for_all(name), *parts] if parts else []))}
         if parts:
-            has_common = _family.common(name) in members and _family.common(name) not in record.unbuilt
-            depends |= dict.fromkeys(parts, _relations.same_version(_family.common(name)) if has_common else "")
-            depends[_family.for_all(name)] = ", ".join(map(_relations.same_version, parts))
+            has_common = family.common(name) in members and family.common(name) not in record.unbuilt
+            depends |= dict.fromkeys(parts, relations.same_version(family.common(name)) if has_common else "")
+            depends[family.for_all(name)] = ", ".join(map(relations.same_version, parts))
         # Helpers that ran before the split filled P's substvars, from files that are now in its parts.
         inherited = package_files.substvars(name) if parts and config.per_target else {}
         for package in [name, *(members if parts else ())]:
@@ -159,9 +160,9 @@ class _Split:
         """An earlier version may have had another layout, or more targets."""
         name, config = binary.name, self._plan.config
         own = {other.name for other in config.binaries}
-        older = [_family.for_processor(name, gfx) for gfx in source_targets(config).processors]
-        older = [part for part in [*older, _family.common(name)] if part not in own and not binary.is_arch_all]
+        older = [family.for_processor(name, gfx) for gfx in source_targets(config).processors]
+        older = [part for part in [*older, family.common(name)] if part not in own and not binary.is_arch_all]
         if binary.is_split and config.per_target:
             older = []  # P holds no file that a part could have held
-        relations = {"Breaks": [*older, _family.any_part(name)], "Replaces": older}
-        self._record.relations[name] = {field: packages for field, packages in relations.items() if packages}
+        superseded = {"Breaks": [*older, family.any_part(name)], "Replaces": older}
+        self._record.relations[name] = {field: packages for field, packages in superseded.items() if packages}

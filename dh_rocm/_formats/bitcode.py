@@ -3,7 +3,7 @@
 import re
 
 from .._errors import FormatError
-from .._targets import SPIRV, Target, has_feature, parse_id
+from .._gpu.targets import SPIRV, Target, has_feature, parse_id
 from . import bundle, compressed_bundle, offload_binary
 from .bitstream import Bitstream, Record
 from .fat_binary import read_bundles

@@ -6,7 +6,7 @@ from functools import lru_cache
 from struct import Struct
 
 from .._errors import FormatError
-from .._targets import SPIRV, Target, parse_id
+from .._gpu.targets import SPIRV, Target, parse_id
 from . import limits
 from .code_object import HEADER_SIZE, read_payload
 from .model import CodeObject, Contents, Unit

@@ -5,8 +5,8 @@ from functools import lru_cache
 from struct import Struct
 
 from .._errors import FormatError
-from .._tables import PROCESSOR_BY_MACH
-from .._targets import SPIRV, Target, has_feature, parse_id
+from .._gpu.tables import PROCESSOR_BY_MACH
+from .._gpu.targets import SPIRV, Target, has_feature, parse_id
 from . import elf, limits
 from .model import CodeObject, Contents, Unit
 from .window import Window

@@ -4,7 +4,7 @@ import re
 from struct import Struct
 
 from .._errors import FormatError
-from .._tables import ROCM_SYMBOL_PATTERN
+from .._gpu.tables import ROCM_SYMBOL_PATTERN
 from . import bundle, limits
 from .elf import ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
 from .fat_binary import read_bundles

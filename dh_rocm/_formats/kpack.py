@@ -6,7 +6,7 @@ from typing import Any
 import msgpack
 
 from .._errors import FormatError
-from .._targets import parse_id
+from .._gpu.targets import parse_id
 from . import limits
 from .model import CodeObject, Contents, Unit
 from .window import Window

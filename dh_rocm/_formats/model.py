@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._targets import Target, in_order
+from .._gpu.targets import Target, in_order
 from . import limits
 
 

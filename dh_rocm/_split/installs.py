@@ -8,12 +8,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from .. import _files, _state
 from .._errors import Error
 from .._formats.model import Effort
 from .._inventory.folder import read_file
+from .._system import files, state
 
-_ROOT = f"{_state.PACKAGING}/installs"
+_ROOT = f"{state.PACKAGING}/installs"
 
 
 class Variant(NamedTuple):
@@ -46,7 +46,7 @@ def merge(folder: str, processors: list[str], destination: str) -> None:
     holders: dict[str, dict[str, str]] = {}
     folders: dict[str, str] = {}
     for processor, tree in trees.items():
-        for path, entry in _files.walk(tree):
+        for path, entry in files.walk(tree):
             if entry.is_dir(follow_symlinks=False):
                 folders.setdefault(path, processor)
             else:
@@ -57,19 +57,19 @@ def merge(folder: str, processors: list[str], destination: str) -> None:
                 f"{path} is a folder in the build for {processor}, and not in that for {next(iter(holders[path]))}. "
                 "One ordinary path cannot lead to both: patch upstream to install the same kind."
             )
-        _files.mirror_folder(path, trees[processor], destination)
+        files.mirror_folder(path, trees[processor], destination)
     variants, shared = {}, []
     for path, copies in holders.items():
         first = next(iter(copies))
         if is_shared(copies, processors):
             shared.append(path)
-            _files.move(path, trees[first], destination)
+            files.move(path, trees[first], destination)
             for duplicate in copies.values():
-                _files.remove(duplicate)
+                files.remove(duplicate)
         else:
             variants[path] = copies
-            _files.copy(copies[first], os.path.join(destination, path))
-    _state.save(f"{folder}/manifest.json", {"destination": destination, "variants": variants, "shared": shared})
+            files.copy(copies[first], os.path.join(destination, path))
+    state.save(f"{folder}/manifest.json", {"destination": destination, "variants": variants, "shared": shared})
 
 
 def is_shared(copies: Mapping[str, str], processors: list[str]) -> bool:
@@ -78,14 +78,14 @@ def is_shared(copies: Mapping[str, str], processors: list[str]) -> bool:
         # With nothing to compare it with, device code is what is known to be for one target.
         contents = read_file(first, first, Effort()).contents
         return not (contents and contents.units)
-    return len(copies) == len(processors) and all(_files.are_identical(first, other) for other in others)
+    return len(copies) == len(processors) and all(files.are_identical(first, other) for other in others)
 
 
 def load_installs(processors: Iterable[str]) -> Installed:
     variants: dict[str, Variant] = {}
     shared: dict[str, str] = {}
     for name in sorted(os.listdir(_ROOT)) if os.path.isdir(_ROOT) else ():
-        manifest = _state.load(f"{_ROOT}/{name}/manifest.json")
+        manifest = state.load(f"{_ROOT}/{name}/manifest.json")
         if manifest is None:
             raise Error("dh_auto_install did not finish. Run 'debian/rules binary' again.")
         for path in manifest["shared"]:

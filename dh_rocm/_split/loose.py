@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Iterable
 
 from .._formats.any_file import LOOSE_FORMS
+from .._gpu.file_names import naming
+from .._gpu.targets import serves
 from .._inventory.package import File
-from .._target_names import naming
-from .._targets import serves
 from .prefix import link_target
 
 _ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/", "usr/share/lintian/")

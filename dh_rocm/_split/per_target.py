@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .. import _family, _files
 from .._errors import Error
-from .alternatives import Choice, Group
+from .._layout import family
+from .._layout.alternatives import Choice, Group
+from .._system import files
 from .prefix import Prefix, Sorted, headers_to_copy, link_target
 from .run_paths import needed_run_paths
 from .stand_ins import StandIns
@@ -30,17 +31,17 @@ class Outcome(NamedTuple):
 def sort_files(package: str, root: str, stand_ins: StandIns, excluded: tuple[str, ...] = ()) -> Sorted:
     """Files that describe the package itself, and those that -X names, are in neither list and stay."""
     own = tuple(f"{folder}/{package}/" for folder in ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides"))
-    files = Sorted(root, {}, [])
-    for path in _files.files_in(root):
+    listing = Sorted(root, {}, [])
+    for path in files.files_in(root):
         is_excluded = any(text in f"{root}/{path}" for text in excluded)
         variant = None if path.startswith("DEBIAN/") else stand_ins.find(root, path)
         if variant and is_excluded:
             raise Error(f"{root}/{path} differs between targets, so -X cannot keep it out of the split. Narrow the -X.")
         if variant:
-            files.per_target[path] = variant.copies
+            listing.per_target[path] = variant.copies
         elif not is_excluded and not f"{path}/".startswith(("DEBIAN/", *own)):
-            files.shared.append(path)
-    return files
+            listing.shared.append(path)
+    return listing
 
 
 class Splitter:
@@ -49,15 +50,15 @@ class Splitter:
         self._multiarch = multiarch
         self.warnings: list[str] = []
         self.run_paths: dict[str, str] = {}
-        for files in packages.values():
-            _promote_soname_links(files)
+        for listing in packages.values():
+            _promote_soname_links(listing)
         everything = list(packages.values())
         copied = headers_to_copy(everything)
         self._prefixes = [Prefix(processor, multiarch, everything, copied) for processor in processors]
-        self._anything_differs = any(files.per_target for files in everything)
+        self._anything_differs = any(listing.per_target for listing in everything)
 
     def split(self, layout: Layout) -> Outcome:
-        files = self._packages[layout.package]
+        listing = self._packages[layout.package]
         is_fat = layout.shared_root == layout.root
         # A prefix must be whole: a CMake file in the -dev package names the files of the others.
         has_prefixes = self._anything_differs or not is_fat
@@ -65,17 +66,17 @@ class Splitter:
         choices = {}
         for rank, prefix in enumerate(self._prefixes if has_prefixes else ()):
             holder = layout.target_roots[prefix.processor]
-            prefix.fill(files, holder)
-            own = [path for path, copies in files.per_target.items() if prefix.processor in copies]
+            prefix.fill(listing, holder)
+            own = [path for path, copies in listing.per_target.items() if prefix.processor in copies]
             self.run_paths.update(needed_run_paths(prefix, own, holder, self._multiarch))
             self._name_archives(prefix, own, holder)
-            if files.per_target:
+            if listing.per_target:
                 choices[prefix.processor] = self._choice(layout, prefix, rank, own)
-        for path in files.per_target:
+        for path in listing.per_target:
             os.unlink(os.path.join(layout.root, path))
         if not is_fat:
-            _move_shared(files, empty_folders, layout)
-        return Outcome(choices, has_prefixes, bool(files.shared or empty_folders))
+            _move_shared(listing, empty_folders, layout)
+        return Outcome(choices, has_prefixes, bool(listing.shared or empty_folders))
 
     def _choice(self, layout: Layout, prefix: Prefix, rank: int, paths: list[str]) -> Choice:
         group = Group(layout.package, self._multiarch)
@@ -84,7 +85,7 @@ class Splitter:
         holder = layout.target_roots[prefix.processor]
         # update-alternatives makes no folders, and dpkg removes only those that it made.
         for folder in {os.path.dirname(path) for path in linked}:
-            _files.mirror_folder(folder, layout.root, holder)
+            files.mirror_folder(folder, layout.root, holder)
         for folder in (os.path.dirname(group.link), prefix.path):
             os.makedirs(os.path.join(holder, folder), exist_ok=True)
         return group.choice(prefix.processor, rank, linked)
@@ -94,33 +95,35 @@ class Splitter:
         for path in paths:
             if path.endswith(".a") and os.path.dirname(path) == libraries:
                 link = os.path.join(holder, f"{path.removesuffix('.a')}.{prefix.processor}.a")
-                os.symlink(os.path.relpath(_family.in_prefix(path, prefix.path), libraries), link)
+                os.symlink(os.path.relpath(family.in_prefix(path, prefix.path), libraries), link)
 
 
-def _promote_soname_links(files: Sorted) -> None:
+def _promote_soname_links(listing: Sorted) -> None:
     """ldconfig deletes a soname link while no alternative stands behind it, so it goes with its library."""
     links = {
         path: link_target(path, os.readlink(file))
-        for path in files.shared
-        if ".so." in os.path.basename(path) and os.path.islink(file := os.path.join(files.root, path))
+        for path in listing.shared
+        if ".so." in os.path.basename(path) and os.path.islink(file := os.path.join(listing.root, path))
     }
-    while ready := [path for path, target in links.items() if target in files.per_target]:
+    while ready := [path for path, target in links.items() if target in listing.per_target]:
         for path in ready:
-            files.per_target[path] = dict.fromkeys(files.per_target[links.pop(path)], os.path.join(files.root, path))
-            files.shared.remove(path)
+            listing.per_target[path] = dict.fromkeys(
+                listing.per_target[links.pop(path)], os.path.join(listing.root, path)
+            )
+            listing.shared.remove(path)
 
 
 def _empty_folders(root: str) -> Iterator[str]:
-    for path, entry in _files.walk(root):
+    for path, entry in files.walk(root):
         is_own = path == "DEBIAN" or f"{path}/".startswith("usr/share/doc/")
         if entry.is_dir(follow_symlinks=False) and not is_own and not os.listdir(entry.path):
             yield path
 
 
-def _move_shared(files: Sorted, empty_folders: list[str], layout: Layout) -> None:
-    for path in files.shared:
-        _files.move(path, layout.root, layout.shared_root)
+def _move_shared(listing: Sorted, empty_folders: list[str], layout: Layout) -> None:
+    for path in listing.shared:
+        files.move(path, layout.root, layout.shared_root)
     for folder in empty_folders:
-        _files.mirror_folder(folder, layout.root, layout.shared_root)
-    for folder in sorted({*map(os.path.dirname, (*files.shared, *files.per_target)), *empty_folders}, reverse=True):
-        _files.prune(layout.root, folder)
+        files.mirror_folder(folder, layout.root, layout.shared_root)
+    for folder in sorted({*map(os.path.dirname, (*listing.shared, *listing.per_target)), *empty_folders}, reverse=True):
+        files.prune(layout.root, folder)

@@ -7,8 +7,9 @@ import stat
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .. import _family, _files
 from .._errors import Error
+from .._layout import family
+from .._system import files
 
 # dh_compress renames files in these later on, and no build looks for them in a prefix.
 _NOT_MIRRORED = re.compile(r"usr/share/(doc|man|info|fonts|lintian|bug|dh-rocm)/|usr/lib/[^/]+/rocm-targets/")
@@ -43,7 +44,7 @@ def headers_to_copy(packages: Iterable[Sorted]) -> set[str]:
     for package in packages:
         for path in filter(_HEADER.search, package.mirrored()):
             file = os.path.join(package.root, path)
-            for quoted, _ in _INCLUDE.findall(_files.read(file)) if not os.path.islink(file) else ():
+            for quoted, _ in _INCLUDE.findall(files.read(file)) if not os.path.islink(file) else ():
                 includers.setdefault(os.path.basename(quoted), []).append(path)
     copied: set[str] = set()
     pending.append("")  # "#include MACRO" can name anything
@@ -59,7 +60,7 @@ class Prefix:
 
     def __init__(self, processor: str, multiarch: str, packages: list[Sorted], copied_headers: set[str]) -> None:
         self.processor = processor
-        self.path = _family.prefix(multiarch, processor)
+        self.path = family.prefix(multiarch, processor)
         self._copied_headers = copied_headers
         self.own = {path for package in packages for path, copies in package.per_target.items() if processor in copies}
         self._paths = self.own | {path for package in packages for path in package.mirrored()}
@@ -76,25 +77,25 @@ class Prefix:
             self._place(path, os.path.join(package.root, path), holder, must_copy=path in self._copied_headers)
 
     def _place(self, path: str, source: str, holder: str, *, must_copy: bool) -> None:
-        inner = _family.in_prefix(path, self.path)
+        inner = family.in_prefix(path, self.path)
         destination = os.path.join(holder, inner)
         if os.path.lexists(destination):
             raise Error(f"two files of {holder} would both become /{inner}. Install {path} under /usr only.")
-        _files.make_parent(destination)
+        files.make_parent(destination)
         if os.path.islink(source):
             os.symlink(self._link_text(path, os.readlink(source)), destination)
         elif (text := self._relocated(path, source)) is not None:
-            _files.write(destination, text)
+            files.write(destination, text)
             shutil.copystat(source, destination)
         elif must_copy:
-            _files.copy(source, destination)
+            files.copy(source, destination)
         else:
             os.symlink(_relative(inner, path), destination)
 
     def _keep_changed_mode(self, path: str, package: Sorted, holder: str) -> None:
         """A hook's chmod reached the stand-in only."""
         now = os.lstat(os.path.join(package.root, path)).st_mode
-        destination = os.path.join(holder, _family.in_prefix(path, self.path))
+        destination = os.path.join(holder, family.in_prefix(path, self.path))
         is_changed = now != os.lstat(next(iter(package.per_target[path].values()))).st_mode
         if is_changed and stat.S_ISREG(now) and not os.path.islink(destination):
             os.chmod(destination, stat.S_IMODE(now))
@@ -102,8 +103,8 @@ class Prefix:
     def _link_text(self, path: str, text: str) -> str:
         """A link stays inside the prefix if it can: at an ordinary path it would find the default target."""
         target = link_target(path, text)
-        inner = _family.in_prefix(path, self.path)
-        return _relative(inner, _family.in_prefix(target, self.path) if target in self._paths else target)
+        inner = family.in_prefix(path, self.path)
+        return _relative(inner, family.in_prefix(target, self.path) if target in self._paths else target)
 
     def _relocated(self, path: str, source: str) -> str | None:
         """pkg-config files name /usr outright, and CMake files may name a library so."""
@@ -113,9 +114,9 @@ class Prefix:
 
         def relocate(match: re.Match[str]) -> str:
             ordinary = match[0].strip("/")
-            return "/" + _family.in_prefix(match[0][1:], self.path) if ordinary in movable else match[0]
+            return "/" + family.in_prefix(match[0][1:], self.path) if ordinary in movable else match[0]
 
-        text = _files.read(source)
+        text = files.read(source)
         relocated = _ABSOLUTE.sub(relocate, text)
         return relocated if relocated != text else None
 

@@ -5,9 +5,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .. import _files
 from .._build.workspace import Workspace
 from .._errors import Error
+from .._system import files
 from .installs import Installed, Variant, is_shared
 
 
@@ -53,11 +53,11 @@ def variants_in_build_folders(taken: Iterable[str], processors: list[str]) -> It
     workspaces = list(Workspace.all())
     for source in sorted({os.path.relpath(path) for path in taken}):
         for workspace in (each for each in workspaces if f"{source}/".startswith(f"{each.place}/")):
-            for file in [f"{source}/{path}" for path in _files.files_in(source)] or [source]:
+            for file in [f"{source}/{path}" for path in files.files_in(source)] or [source]:
                 places = {gfx: workspace.folder(gfx) + file[len(workspace.place) :] for gfx in processors}
                 copies = {gfx: place for gfx, place in places.items() if os.path.lexists(place)}
                 # What only the folder in place has was made by a hook, once, for all.
-                if len(copies) > 1 and not _files.is_folder(file) and not is_shared(copies, processors):
+                if len(copies) > 1 and not files.is_folder(file) and not is_shared(copies, processors):
                     yield Variant(file, copies, file)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from support.commands import REPOSITORY, run
 from support.packages import Source, split_stanza
 
-from dh_rocm._tables import DEFAULT_TARGETS
+from dh_rocm._gpu.tables import DEFAULT_TARGETS
 
 from .measure import WORK, once, show, side_by_side, unpacked
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from . import _files
-from ._errors import Error
+from .._errors import Error
+from . import files
 
 ROOT = "debian/.debhelper/rocm"
 PACKAGING = f"{ROOT}/packaging"
@@ -14,7 +14,7 @@ _RECORD = f"{PACKAGING}/record.json"
 
 def load(path: str) -> Any:
     """None if there is no such file."""
-    text = _files.read(path)
+    text = files.read(path)
     try:
         return json.loads(text) if text else None
     except ValueError:
@@ -22,8 +22,8 @@ def load(path: str) -> Any:
 
 
 def save(path: str, value: object) -> None:
-    _files.make_parent(path)
-    _files.replace_atomically(path, json.dumps(value).encode())
+    files.make_parent(path)
+    files.replace_atomically(path, json.dumps(value).encode())
 
 
 def flavour_tree(flavour: str) -> str:

@@ -10,11 +10,11 @@ from support import synthetic
 from support.commands import brief, check, run, write_tree
 from support.compilers import NEWEST
 
-from dh_rocm import _tables
-from dh_rocm._gpus import Gpu, native_targets
-from dh_rocm._target_list import TargetListError, parse_target_list
-from dh_rocm._target_names import processors_in
-from dh_rocm._targets import KNOWN_PROCESSORS, Target, gpu_modes, has_feature, parse_id, runs_on, spelled
+from dh_rocm._gpu import tables
+from dh_rocm._gpu.file_names import processors_in
+from dh_rocm._gpu.machine import Gpu, native_targets
+from dh_rocm._gpu.target_list import TargetListError, parse_target_list
+from dh_rocm._gpu.targets import KNOWN_PROCESSORS, Target, gpu_modes, has_feature, parse_id, runs_on, spelled
 
 
 @st.composite
@@ -89,7 +89,7 @@ def test_a_name_is_read_whole(name, processors):
 
 def test_the_tables_agree_with_llvm(cc, tmp_path):
     (tmp_path / "empty.s").touch()
-    for mach, processor in _tables.PROCESSOR_BY_MACH.items():
+    for mach, processor in tables.PROCESSOR_BY_MACH.items():
         if processor in ("gfx940", "gfx941"):  # dropped after LLVM 19
             continue
         options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-filetype=obj", tmp_path / "empty.s"]

@@ -11,10 +11,10 @@ from support import synthetic
 from support.commands import multiarch, snapshot, write_tree
 from support.packages import ONCE, Source, split_stanza, stanza
 
-from dh_rocm import _family
 from dh_rocm._errors import Error
 from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
+from dh_rocm._layout import family
 from dh_rocm._split import installs, loose
 from dh_rocm._split.per_target import Layout, Splitter, sort_files
 from dh_rocm._split.stand_ins import StandIns
@@ -64,7 +64,7 @@ def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
         is_link = any(isinstance(entry, str) for entry in entries.values())
         assert (path in installed) == is_shared or (is_link and ".so." in path)
         for processor in PROCESSORS:
-            own = installed.get(_family.in_prefix(path, _family.prefix("ma", processor)))
+            own = installed.get(family.in_prefix(path, family.prefix("ma", processor)))
             wanted = entries.get(processor)
             if isinstance(wanted, str) and path not in installed:
                 assert own is None if is_shared and own is None else os.path.basename(own) == wanted

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .. import __version__, _family
+from .. import __version__
 from .._errors import Error
-from .._templates import render
+from .._system.templates import render
+from . import family
 
 # Half of what Linux lets one command line hold.
 _LONGEST_COMMAND = 1 << 20
@@ -42,8 +43,8 @@ class Group(NamedTuple):
         return f"usr/lib/{self.multiarch}/rocm-selected/{self.package}"
 
     def choice(self, processor: str, rank: int, paths: Iterable[str]) -> Choice:
-        prefix = _family.prefix(self.multiarch, processor)
-        slaves = [Slave(f"/{path}", self._slave_name(path), f"/{_family.in_prefix(path, prefix)}") for path in paths]
+        prefix = family.prefix(self.multiarch, processor)
+        slaves = [Slave(f"/{path}", self._slave_name(path), f"/{family.in_prefix(path, prefix)}") for path in paths]
         if sum(len(text) + 20 for slave in slaves for text in slave) > _LONGEST_COMMAND:
             raise Error(
                 f"{self.package} has {len(slaves)} per-target files, more than update-alternatives can take at once. "

@@ -18,7 +18,7 @@ from dh_rocm._formats.model import Effort
 from dh_rocm._formats.window import Window
 
 GOOD = synthetic.bundle({"gfx90a": synthetic.code_object()})
-REGRESSIONS = Path(__file__).parent / "fuzz/regressions"
+REGRESSIONS = Path(__file__).parents[1] / "fuzz/regressions"
 
 
 def contents_of(data):

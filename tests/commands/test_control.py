@@ -13,7 +13,7 @@ from dh_rocm._control.arguments import expand_arguments, parse_arguments
 from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
 from dh_rocm._control.update import updated_text
-from dh_rocm._targets import Target
+from dh_rocm._gpu.targets import Target
 
 
 def regenerated(text):

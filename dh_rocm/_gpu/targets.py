@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from . import _tables
+from . import tables
 
 SPIRV = "amdgcnspirv"
 FEATURES = ("sramecc", "xnack")
-KNOWN_PROCESSORS = frozenset(_tables.PROCESSOR_BY_MACH.values())
+KNOWN_PROCESSORS = frozenset(tables.PROCESSOR_BY_MACH.values())
 PROCESSOR_PATTERN = r"gfx(?:\d{1,2}(?:-\d)?-generic|(?:[6-9]|1\d)\d[0-9a-f](?:-strict)?)"
 
-_GENERIC_OF = {member: generic for generic, members in _tables.GENERIC_MEMBERS.items() for member in members.split()}
+_GENERIC_OF = {member: generic for generic, members in tables.GENERIC_MEMBERS.items() for member in members.split()}
 
 
 class Target(NamedTuple):
@@ -44,7 +44,7 @@ def parse_id(text: str) -> Target | None:
 
 
 def has_feature(processor: str, feature: str) -> bool:
-    return processor in _tables.PROCESSORS_BY_FEATURE[feature].split()
+    return processor in tables.PROCESSORS_BY_FEATURE[feature].split()
 
 
 def serves(code: str, gpu: str) -> bool:
@@ -108,5 +108,5 @@ def _generation(processor: str) -> tuple[int, int, int]:
 
 def products(processor: str) -> str:
     """Names under which such GPUs are sold; empty if none is known."""
-    members = _tables.GENERIC_MEMBERS.get(processor, processor).split()
-    return "; ".join(_tables.PRODUCTS[member] for member in members if member in _tables.PRODUCTS)
+    members = tables.GENERIC_MEMBERS.get(processor, processor).split()
+    return "; ".join(tables.PRODUCTS[member] for member in members if member in tables.PRODUCTS)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from . import _tables
-from ._errors import InputError
-from ._targets import Target, has_feature, serves
+from .._errors import InputError
+from . import tables
+from .targets import Target, has_feature, serves
 
 _TOPOLOGY = "/sys/class/kfd/kfd/topology"
 NO_GPU = "this machine has no AMD GPU that the kernel's amdgpu driver offers for compute"
@@ -46,7 +46,7 @@ def read_topology() -> Topology:
 
 def native_targets(gpus: list[Gpu], held: Collection[Target], codename: str) -> list[Target]:
     """What the runtime of this distribution will look for, given what there is."""
-    fallbacks = _tables.RUNTIME_FALLBACKS.get(codename, {})
+    fallbacks = tables.RUNTIME_FALLBACKS.get(codename, {})
     targets = []
     for processor in dict.fromkeys(gpu.processor for gpu in gpus):
         if not any(serves(target.processor, processor) for target in held):

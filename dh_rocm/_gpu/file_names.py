@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ._targets import KNOWN_PROCESSORS, PROCESSOR_PATTERN
+from .targets import KNOWN_PROCESSORS, PROCESSOR_PATTERN
 
 # MIOpen appends a count of compute units (gfx90878); AOTriton names whole families (gfx11xx).
 _NAME = re.compile(

@@ -18,10 +18,10 @@ def _shell_word(text: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    here = os.path.dirname(__file__)
+    package = os.path.dirname(os.path.dirname(__file__))
     environment = jinja2.Environment(
         # A wheel carries the templates inside the package; a checkout, beside it.
-        loader=jinja2.FileSystemLoader([f"{here}/debian-templates", f"{here}/../debian-templates"]),
+        loader=jinja2.FileSystemLoader([f"{package}/debian-templates", f"{package}/../debian-templates"]),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ._errors import Error, suggestion
-from ._targets import FEATURES, KNOWN_PROCESSORS, PROCESSOR_PATTERN, SPIRV, Target, has_feature, in_order
+from .._errors import Error, suggestion
+from .targets import FEATURES, KNOWN_PROCESSORS, PROCESSOR_PATTERN, SPIRV, Target, has_feature, in_order
 
 
 class TargetListError(Error):

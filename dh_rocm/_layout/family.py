@@ -2,7 +2,7 @@
 
 import re
 
-from ._targets import PROCESSOR_PATTERN
+from .._gpu.targets import PROCESSOR_PATTERN
 
 _MEMBER = re.compile(rf"(.+)-({PROCESSOR_PATTERN}|gfx-all)")
 

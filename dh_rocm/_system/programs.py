@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
-from ._errors import Error
+from .._errors import Error
 
 
 def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
