@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 
-from .._layout import family
+from .._layout.paths import prefix_of
 from .._system import files
 from .._system import programs
 from .._system import state
@@ -42,7 +42,7 @@ def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str
     _mend_flags(environment, given)
     if build.gfx:
         environment |= {"DH_ROCM_GFX": build.gfx, "DH_ROCM_NAME": build.upstream_name}
-        _prefer_prefix(environment, "/" + family.prefix(multiarch, build.gfx), multiarch)
+        _prefer_prefix(environment, "/" + prefix_of(multiarch, build.gfx), multiarch)
     return environment
 
 

@@ -108,7 +108,8 @@ def _own_duty(item: Item, own: frozenset[Target]) -> _Duty | None:
     """Files for one processor may share its modes out among them, but only by saying so in their names."""
     if item.contents.error or item.naming is None:
         return None
-    if item.naming.in_file_name or item.naming.has_features or len(item.naming.processors) > 1:
+    is_one_of_a_set = item.naming.in_file_name or item.naming.has_features or item.is_parts_kernel
+    if is_one_of_a_set or len(item.naming.processors) > 1:
         units = item.contents.units
         everything = served_modes(item.contents.targets, own)
         if len(units) == 1 or _served(units, own) == everything:

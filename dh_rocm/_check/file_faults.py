@@ -29,7 +29,7 @@ def file_findings(subject: Subject, expected: Sequence[Target]) -> Iterator[Find
 
 
 def _of_file(item: Item) -> Iterator[Finding]:
-    package, path, contents, _ = item
+    package, path, contents = item.package, item.path, item.contents
     if contents.error:
         yield finding("unreadable-device-code", package, path, f"{contents.error[0].upper()}{contents.error[1:]}.")
     if contents.has_unlinked_stubs:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .._errors import Error, suggestion
-from .._layout.family import ordinary_path
+from .._layout.paths import ordinary_path
 from .findings import TAGS, Finding
 
 

@@ -11,7 +11,7 @@ from .._gpu import tables
 from .._gpu.file_names import Naming, naming
 from .._gpu.targets import SPIRV, Target, in_order, serves
 from .._inventory.package import Package
-from .._layout import family
+from .._layout.family import Family, parent_of, processor_of
 
 ROCM_LIBRARY = re.compile(rf"lib({'|'.join(f'{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}'.split())})\.so")
 
@@ -23,6 +23,7 @@ class Item(NamedTuple):
     path: str
     contents: Contents
     naming: Naming | None
+    is_parts_kernel: bool = False  # a loose file in a part, with code for that part's GPU
 
 
 class Subject:
@@ -30,21 +31,26 @@ class Subject:
         """The first package gives the subject its name."""
         self.packages = packages
         self.name = packages[0].name
+        self.package_names = {package.name for package in packages}
         self.items = [
-            Item(package.name, path, contents, self._naming(package, path, contents))
-            for package in packages
-            for path, contents in package.readable()
+            self._item(package, path, contents) for package in packages for path, contents in package.readable()
         ]
         self.code = [item for item in self.items if item.contents.units]
 
-    def _naming(self, package: Package, path: str, contents: Contents) -> Naming | None:
-        """Among its siblings, a per-GPU package names a target for its files as a folder would."""
+    def _item(self, package: Package, path: str, contents: Contents) -> Item:
+        """Among its siblings, a part names a target for its files as a folder would."""
         named = naming(os.path.basename(path) if package.is_loose else path)
-        processor = family.processor_of(package.name) if package.fields and len(self.packages) > 1 else None
+        processor = processor_of(package.name) if package.fields and len(self.packages) > 1 else None
         if named or not processor:
-            return named
-        is_own_kernel = contents.form in LOOSE_FORMS and any(serves(t.processor, processor) for t in contents.targets)
-        return Naming(frozenset([processor]), "", in_file_name=False, has_features=is_own_kernel)
+            return Item(package.name, path, contents, named)
+        serves_it = any(serves(target.processor, processor) for target in contents.targets)
+        by_part = Naming(frozenset([processor]), "", in_file_name=False, has_features=False)
+        return Item(package.name, path, contents, by_part, serves_it and contents.form in LOOSE_FORMS)
+
+    @property
+    def family(self) -> Family:
+        parents = filter(None, map(parent_of, sorted(self.package_names)))
+        return Family(next(parents, self.name))
 
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.contents.targets if target.processor != SPIRV)
@@ -55,6 +61,9 @@ class Subject:
             item.contents.units or item.contents.error or item.contents.kpack_name or item.contents.has_unlinked_stubs
             for item in self.items
         )
+
+    def is_host_only(self) -> bool:
+        return not self.may_have_code() and bool(self.rocm_users())
 
     def rocm_users(self) -> list[Item]:
         return [item for item in self.items if item.contents.calls_rocm or rocm_libraries([item])]

@@ -1,21 +1,32 @@
 """The result of a check: findings with overrides applied, and what each package covers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
+from enum import Enum
 from typing import NamedTuple
 
 from .._gpu.targets import Target
-from .coverage import coverage_findings
-from .file_faults import file_findings
 from .findings import ERROR, WARNING, Finding, folded
 from .overrides import parse_overrides
-from .subject import Subject, rocm_libraries
+from .subject import Subject
+
+
+class Note(Enum):
+    """Why a package has no device code."""
+
+    HOST_ONLY = "host-only"
+    CODE_ELSEWHERE = "code in other packages"
+    NO_CODE = "no device code"
 
 
 class Row(NamedTuple):
     package: str
     expected: list[Target]
     covered: list[Target]
-    note: str = ""  # why a package without device code is fine
+    note: Note | None = None
+
+    @property
+    def concerns_gpus(self) -> bool:
+        return bool(self.expected or self.covered) or self.note in (Note.HOST_ONLY, Note.CODE_ELSEWHERE)
 
 
 class Verdict:
@@ -27,9 +38,10 @@ class Verdict:
     def add(self, subject: Subject, findings: Iterable[Finding]) -> None:
         overrides = [override for package in subject.packages for override in parse_overrides(package.overrides)]
         for item in findings:
-            (self._overridden if any(override.silences(item) for override in overrides) else self._findings).append(
-                item
-            )
+            if any(override.silences(item) for override in overrides):
+                self._overridden.append(item)
+            else:
+                self._findings.append(item)
 
     @property
     def findings(self) -> list[Finding]:
@@ -40,13 +52,5 @@ class Verdict:
         return folded(self._overridden)
 
     def fails(self, fail_on: str) -> bool:
-        return any(item.severity in (ERROR, WARNING if fail_on == WARNING else ERROR) for item in self._findings)
-
-
-def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
-    """Everything that the files alone decide. Whether having no code is a fault is for the caller to say."""
-    yield from file_findings(subject, expected)
-    yield from coverage_findings(subject, expected, elsewhere)
-    if not subject.may_have_code() and (users := subject.rocm_users()):
-        used = " ".join(rocm_libraries(users)) or "functions of ROCm or OpenCL"
-        yield Finding("host-only", subject.name, cause=f"It has no device code of its own, and uses {used}.")
+        failing = (ERROR, WARNING) if fail_on == WARNING else (ERROR,)
+        return any(item.severity in failing for item in self._findings)

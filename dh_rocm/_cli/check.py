@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
         report = messages(CHECK.name, keeps_stdout_clear=options.json)
         call = Call.ask(CHECK.name, shared_arguments(CHECK, options), report)
         verdict = check_packages(call, effort, request.targets) if call else Verdict()
-        is_quiet = bool(call and call.fact("quiet"))
+        is_quiet = bool(call and call.is_quiet)
     if options.json:
         terminal.print_json(verdict_json(verdict) | {"problems": problems})
     else:

@@ -4,7 +4,7 @@ import textwrap
 
 from .._check.findings import ERROR, INFO, TAGS, WARNING, Finding
 from .._check.verdict import Row, Verdict
-from .._gpu.targets import Target, in_order, is_covered, served_modes, spelled
+from .._gpu.targets import Target, in_order, spelled, uncovered
 from . import terminal
 from .terminal import coloured, safe
 
@@ -29,7 +29,9 @@ def verdict_json(verdict: Verdict) -> dict[str, object]:
 def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
     findings = [finding for finding in verdict.findings if not is_quiet or finding.severity != INFO]
     for finding in findings:
-        words = [finding.tag, *finding.targets, *([f"[{safe(finding.path)}]"] if finding.path else [])]
+        words = [finding.tag, *finding.targets]
+        if finding.path:
+            words.append(f"[{safe(finding.path)}]")
         letter = coloured(finding.severity[0].upper(), _COLOURS[finding.severity])
         print(f"{letter}: {safe(finding.package)}: {' '.join(words)}")
         for text in filter(None, (finding.cause, TAGS[finding.tag].remedy)):
@@ -39,7 +41,7 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
     if verdict.overridden:
         print(f"N: {len(verdict.overridden)} overridden: {' '.join(sorted({f.tag for f in verdict.overridden}))}")
     # A check of packages that have nothing to do with ROCm prints nothing.
-    if any(row.expected or row.covered or row.note not in ("", "no device code") for row in verdict.rows):
+    if any(row.concerns_gpus for row in verdict.rows):
         print(end="\n" if findings else "")
         _print_table(verdict.rows)
 
@@ -53,15 +55,14 @@ def _print_table(rows: list[Row]) -> None:
         print(coloured("  ".join(["package".ljust(width), *map(str, shown)]).rstrip(), terminal.BOLD))
         for name, row in zip(names, rows, strict=True):
             cells = [_cell(row, column) for column in shown]
-            print("  ".join([name.ljust(width), *cells, f"({row.note})" if row.note else ""]).rstrip())
+            print("  ".join([name.ljust(width), *cells, f"({row.note.value})" if row.note else ""]).rstrip())
 
 
 def _cell(row: Row, column: Target) -> str:
     asked = [target for target in row.expected if target.processor == column.processor]
     held = [target for target in row.covered if target.processor == column.processor]
-    served = served_modes(frozenset(held), frozenset(asked))
     word, colour = "-", terminal.DIM
-    if any(not is_covered(target, served) for target in asked):
+    if uncovered(asked, held):
         word, colour = "NO", terminal.RED
     elif held:
         word, colour = "yes", terminal.GREEN

@@ -61,7 +61,7 @@ def _wrap(words: list[str]) -> int:
 
     end = words.index("--")
     name = os.path.basename(words[0])
-    return _guarded(name, lambda: run_wrapper(Call(words[:end], words[end + 1 :], messages(name))))
+    return _guarded(name, lambda: run_wrapper(Call(words[1:end], words[end + 1 :], messages(name))))
 
 
 def _without_subcommand(word: str) -> int:

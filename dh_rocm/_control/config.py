@@ -8,6 +8,7 @@ from .._errors import suggestion
 from .._gpu.target_list import TargetList, TargetListError, parse_target_list
 from .._gpu.targets import SPIRV
 from .._layout import relations
+from .._layout.family import Family
 from . import fields
 from .arguments import PLACEHOLDERS, ArgumentError, parse_arguments
 from .document import Document, Stanza, read_document
@@ -51,6 +52,12 @@ class Config(NamedTuple):
         stanzas = [binary.stanza for binary in self.binaries]
         has_parts = any(stanza.has(fields.LAYOUT) or "${rocm:Depends}" in stanza.get("Depends") for stanza in stanzas)
         return not (self.per_target or self.flavours or self.generated or has_parts)
+
+    def family(self, binary: Binary, processors: Sequence[str]) -> Family:
+        """A flavour has no targets."""
+        values = {key: field.value for key, field in binary.stanza.fields.items()}
+        own_processors = () if binary.flavour else tuple(processors)
+        return Family(binary.name, own_processors, binary.is_split, self.per_target, values)
 
     def members(self, binary: Binary) -> list[str]:
         return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == binary.name]

@@ -76,22 +76,23 @@ def with_targets(document: Document, targets: TargetList) -> Document:
 
 def _wanted(config: Config) -> dict[str, tuple[str, str]]:
     """The parent and the text of each generated package."""
-    split = [binary for binary in config.binaries if binary.is_split]
-    if not split:
+    if not any(binary.is_split for binary in config.binaries):
         return {}
     from .stanzas import generated_stanzas
 
     processors = source_targets(config).processors
+    families = [config.family(binary, processors) for binary in config.binaries]
     own = {binary.name: binary.stanza for binary in config.binaries}
     wanted = {}
-    for binary in split:
-        for package, text in generated_stanzas(config, binary, processors).items():
+    for family in families:
+        stanzas = generated_stanzas(family, families) if family.is_split else {}
+        for package, text in stanzas.items():
             if package in own:
                 raise config.document.error(
                     own[package].fields["package"],
-                    f"splitting {binary.name} generates a package named {package} too. Rename or remove this stanza.",
+                    f"splitting {family.name} generates a package named {package} too. Rename or remove this stanza.",
                 )
-            wanted[package] = (binary.name, text.rstrip("\n"))
+            wanted[package] = (family.name, text.rstrip("\n"))
     return wanted
 
 

@@ -3,29 +3,28 @@
 import os
 import shlex
 
-from .._build import settings
 from .._build.plan import Build, Plan
+from .._build.settings import write_target_file
+from .._build.system import install_file_decides
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._errors import Error
 from .._system import files, state
 from .call import Call
 
-_REPEATABLE_SYSTEMS = ("cmake", "meson", "autoconf", "makefile")
 _STAGING = f"{state.PACKAGING}/destdir"
 
 
 def run_step(call: Call) -> int:
-    if os.environ.get("DH_ROCM", "").lower() == "off" or {"-l", "--list"} & set(call.arguments[:1]):
+    only_lists = call.arguments[:1] in (["-l"], ["--list"])
+    if only_lists or os.environ.get("DH_ROCM", "").lower() == "off":
         call.become()
     plan = call.plan()
     plan.require_unchanged(start=not call.no_act)
     step = _Step(call, plan)
-    if len(plan.builds) <= 1 and not any(build.gfx for build in plan.builds):
-        options = [f"-O--destdir={step.destination}"] if step.name == "install" and step.redirects else []
-        if not plan.builds:
-            call.become(options)
-        call.become(options, *step.settings(plan.builds[0]))
-    step.run_each()
+    if len(plan.builds) > 1 or any(build.gfx for build in plan.builds):
+        step.run_each()
+    else:
+        step.run_once()
     return 0
 
 
@@ -33,91 +32,57 @@ class _Step:
     def __init__(self, call: Call, plan: Plan) -> None:
         self._call = call
         self._plan = plan
-        self.name = call.name.removeprefix("dh_auto_")
-        # debhelper is asked about the configure step, and then about this one.
-        systems = [name.partition("+")[0] for name in call.facts("system")]
-        self._system = next((name for name in systems if name != "makefile"), "makefile" if systems else "none")
-        self._given = call.facts("upstream")
-        self._hip_compiler = settings.hip_compiler() if (self.name, self._system) == ("configure", "cmake") else None
-        self.redirects = not plan.config.is_plain and len(plan.config.binaries) == 1
+        self._system = call.build_system
+        self._name = call.name.removeprefix("dh_auto_")
 
-    @property
-    def destination(self) -> str:
-        """With one stanza of the maintainer's, its .install file decides, and not how many stanzas are generated."""
-        call, first = self._call, self._plan.config.binaries[0].name
-        own_tree = f"debian/{first}"
-        stock = os.path.relpath(call.fact("destdir") or (own_tree if call.fact("single_destdir") else "debian/tmp"))
-        # dh itself passes the package's tree as --destdir where there is one stanza.
-        if self.redirects and (stock == own_tree or not call.fact("destdir")):
-            return "debian/tmp" if first in call.facts("uses_tmp") else own_tree
-        return stock
-
-    def settings(self, build: Build) -> tuple[list[str], dict[str, str]]:
-        """The arguments for upstream, and the environment."""
-        given = [*build.arguments, *self._given]
-        environment = settings.build_environment(build, os.environ, given, self._call.multiarch)
-        if not self._call.no_act:
-            settings.write_target_file(build)
-        if self._system == "makefile":  # it has no configure step, so make gets them
-            return list(build.arguments), environment
-        if self.name != "configure":
-            return [], environment
-        if self._hip_compiler and build.targets:
-            environment.setdefault("HIPCXX", self._hip_compiler)
-        defaults = settings.cmake_arguments(build, given) if self._system == "cmake" else []
-        return [*defaults, *build.arguments], environment
+    def run_once(self) -> None:
+        options = []
+        if self._name == "install" and install_file_decides(self._plan.config):
+            options.append(f"-O--destdir={self._system.destination(self._plan.config)}")
+        if not self._plan.builds:
+            self._call.become(options)
+        self._call.become(options, *self._settings(self._plan.builds[0]))
 
     def run_each(self) -> None:
         call, builds = self._call, self._plan.builds
-        self._refuse_unrepeatable()
+        self._system.require_repeatable()
         if call.no_act:
             for build in builds:
-                call.say(f"would {self.name} {build}: {shlex.join(self.settings(build)[0])}")
+                arguments, _ = self._settings(build)
+                call.say(f"would {self._name} {build}: {shlex.join(arguments)}")
             return
-        workspace, options = self._prepare_workspace()
-        install = _Install(self._plan, self.destination) if self.name == "install" else None
+        workspace = self._system.workspace()
+        options = self._prepare(workspace)
+        install = _Install(self._plan, self._system.destination(self._plan.config)) if self._name == "install" else None
         for number, build in enumerate(builds, 1):
-            call.say(f"[{number}/{len(builds)}] {self.name} {build}")
+            call.say(f"[{number}/{len(builds)}] {self._name} {build}")
             workspace.enter(build.key)
-            status = call.run([*options, *(install.begin(build) if install else ())], *self.settings(build))
+            destdir = [f"-O--destdir={install.begin(build)}"] if install else []
+            status = call.run([*options, *destdir], *self._settings(build))
             workspace.keep_claim(build.key)
             if status:
-                raise Error(f"the {self.name} step failed for {build}. Its build folder is {workspace.place}.")
+                raise Error(f"the {self._name} step failed for {build}. Its build folder is {workspace.place}.")
             if install:
                 install.end(build)
         workspace.enter(builds[0].key)  # for hooks, and for what .install files take from there
         if install:
             install.finish()
 
-    def _refuse_unrepeatable(self) -> None:
-        call = self._call
-        folder = call.fact("builddir") or call.fact("sourcedir")
-        has_makefile = any(os.path.exists(f"{folder}/{name}") for name in ("GNUmakefile", "makefile", "Makefile"))
-        if self._system == "none" or (self._system == "makefile" and not has_makefile):
-            raise Error(
-                "debhelper finds nothing to build here, so it cannot build per target or per flavour. "
-                "Name the build system with -S and its folder with -D. A plain Makefile takes no -B."
-            )
-        if self._system not in _REPEATABLE_SYSTEMS:
-            raise Error(
-                f"the {self._system} build system cannot be built per target or per flavour. Use X-ROCm-Build: once, "
-                f"or one of {', '.join(_REPEATABLE_SYSTEMS)}. DH_ROCM=off before a call runs it once, unchanged."
-            )
+    def _settings(self, build: Build) -> tuple[list[str], dict[str, str]]:
+        if not self._call.no_act:
+            write_target_file(build)
+        return self._system.settings(self._name, build, os.environ, self._call.multiarch)
 
-    def _prepare_workspace(self) -> tuple[Workspace, list[str]]:
-        call, keys = self._call, [build.key for build in self._plan.builds]
-        builddir = call.fact("builddir")
-        is_in_source = not builddir or self._system == "makefile"
-        workspace = Workspace(SOURCE_COPY if is_in_source else builddir)
+    def _prepare(self, workspace: Workspace) -> list[str]:
+        """Returns the options that make debhelper use the workspace."""
+        keys = [build.key for build in self._plan.builds]
         workspace.prepare(keys)
-        if not is_in_source:
-            return workspace, []
+        if workspace.place != SOURCE_COPY:
+            return []
         workspace.copy_source(keys)
         # debhelper reads -O options last, so these also win over those that dh passes on.
-        folders = {"sourcedirectory": call.fact("sourcedir"), "builddirectory": builddir}
-        return workspace, [
-            f"-O--{name}={SOURCE_COPY}/{os.path.relpath(path)}" for name, path in folders.items() if path
-        ]
+        folders = {"sourcedirectory": self._system.source_folder, "builddirectory": self._system.build_folder}
+        return [f"-O--{name}={SOURCE_COPY}/{os.path.relpath(path)}" for name, path in folders.items() if path]
 
 
 class _Install:
@@ -130,16 +95,18 @@ class _Install:
         self._destination = destination
         self._folder = installs.begin_install() if plan.builds[0].gfx else ""
 
-    def begin(self, build: Build) -> list[str]:
+    def begin(self, build: Build) -> str:
+        """Returns the folder that this build installs into."""
+        if build.flavour in self._plan.separate_flavours:
+            return state.flavour_tree(build.flavour)
         if not build.gfx:
-            is_separate = build.flavour in self._plan.separate_flavours
-            return [f"-O--destdir={state.flavour_tree(build.flavour) if is_separate else self._destination}"]
+            return self._destination
         files.remove(_STAGING)
         os.makedirs(_STAGING)
         for path, entry in files.walk(self._destination):  # a Makefile may rely on dh_installdirs
             if entry.is_dir(follow_symlinks=False):
                 os.mkdir(f"{_STAGING}/{path}")
-        return [f"-O--destdir={_STAGING}"]
+        return _STAGING
 
     def end(self, build: Build) -> None:
         if build.gfx:

@@ -1,8 +1,9 @@
 """One call of a debhelper command, as debhelper's own library understood it."""
 
+import copy
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 from .._errors import Error, InputError
@@ -10,6 +11,7 @@ from .._system import programs
 
 if TYPE_CHECKING:
     from .._build.plan import Plan
+    from .._build.system import BuildSystem
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 WRAPPERS = f"{HERE}/wrappers"
@@ -22,21 +24,27 @@ class Messages(NamedTuple):
 
 
 class Call:
-    def __init__(self, facts: Iterable[str], arguments: Sequence[str], messages: Messages) -> None:
-        self._facts: dict[str, list[str]] = {}
-        for fact in facts:
-            key, _, value = fact.partition("=")
-            self._facts.setdefault(key, []).append(value)
+    def __init__(self, words: Iterable[str], arguments: Sequence[str], messages: Messages) -> None:
+        """`words` are front.pl's. It always sends every key, so a misspelt one here is a KeyError."""
+        facts = _parse(words)
+        (self._command,) = facts["command"]
+        (self.architecture,) = facts["architecture"]
+        (self.multiarch,) = facts["multiarch"]
+        self.name = os.path.basename(self._command)
         self.arguments = list(arguments)
-        self.name = os.path.basename(self.fact("command"))
-        self.acted = self.facts("acted")
+        self.acted = facts["acted"]
         # Every package that this architecture and these build profiles have.
-        self.trees = self.by_package("tree")
-        self.excluded = tuple(self.facts("exclude"))
-        self.multiarch = self.fact("multiarch")
-        self.no_act = bool(self.fact("no_act"))
+        self.trees = _by_package(facts["tree"])
+        self.override_files = _by_package(facts["overrides"])
+        self.excluded = tuple(facts["exclude"])
+        self.for_first_package = facts["for_first"]  # the arguments that are not options
+        self.no_act = bool(facts["no_act"])
+        self.no_scripts = bool(facts["noscripts"])
+        self.is_verbose = bool(facts["verbose"])
+        self.is_quiet = bool(facts["quiet"])
         self.warn = messages.warn
         self._say = messages.say
+        self._facts = facts
 
     @classmethod
     def ask(cls, command: str, arguments: Sequence[str], messages: Messages) -> Self | None:
@@ -49,28 +57,39 @@ class Call:
             raise InputError(str(failure).replace(f"{command}: error: ", "")) from None
         return cls(facts.split("\0"), arguments, messages) if facts else None
 
-    def facts(self, key: str) -> list[str]:
-        return self._facts.get(key, [])
+    @property
+    def build_system(self) -> "BuildSystem":
+        """Only a dh_auto_* call has one."""
+        from .._build.system import BuildSystem
 
-    def fact(self, key: str) -> str:
-        return self._facts.get(key, [""])[-1]
-
-    def by_package(self, key: str) -> dict[str, str]:
-        return {package: value for package, _, value in (fact.partition("=") for fact in self.facts(key))}
+        facts = self._facts
+        return BuildSystem(
+            names=facts["system"],
+            source_folder="".join(facts["sourcedir"]),
+            build_folder="".join(facts["builddir"]),
+            arguments=facts["upstream"],
+            destdir="".join(facts["destdir"]),
+            installs_into_package=bool(facts["single_destdir"]),
+            packages_using_tmp=facts["uses_tmp"],
+        )
 
     def say(self, text: str) -> None:
-        if not self.fact("quiet"):
+        if not self.is_quiet:
             self._say(text)
 
-    def detail(self, text: str) -> None:
-        if self.fact("verbose"):
-            self._say(text)
+    def without(self, arguments: Collection[str]) -> Self:
+        narrower = copy.copy(self)
+        narrower.arguments = [word for word in self.arguments if word not in arguments]
+        return narrower
+
+    def skipping_all_but(self, packages: Collection[str]) -> list[str]:
+        return skipping(package for package in self.acted if package not in packages)
 
     def plan(self) -> "Plan":
         from .._build.plan import make_plan
         from .._control.config import read_config
 
-        return make_plan(read_config(), self.trees, self.fact("architecture"))
+        return make_plan(read_config(), self.trees, self.architecture)
 
     def run(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None
@@ -92,7 +111,7 @@ class Call:
     ) -> tuple[list[str], dict[str, str]]:
         environment = dict(os.environ if env is None else env)
         folders = environment.get("PATH", os.defpath).split(":")
-        own = os.path.dirname(self.fact("command"))
+        own = os.path.dirname(self._command)
         # Other add-ons wrap these commands too: go on after our own place, and never come back to it.
         later = folders[folders.index(own) + 1 :] if own in folders else folders
         real = shutil.which(self.name, path=":".join(_without_wrappers(later)))
@@ -100,12 +119,30 @@ class Call:
             raise Error(f"{self.name} is not in PATH. Install debhelper.")
         environment["PATH"] = ":".join(_without_wrappers(folders))
         split = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)
-        rest = [*passed_on, *self.arguments[split + 1 :]]
-        return [real, *self.arguments[:split], *options, *(["--", *rest] if rest else [])], environment
+        command = [real, *self.arguments[:split], *options]
+        if rest := [*passed_on, *self.arguments[split + 1 :]]:
+            command += ["--", *rest]
+        return command, environment
 
 
 def skipping(packages: Iterable[str]) -> list[str]:
     return [f"-N{package}" for package in packages]
+
+
+def _parse(words: Iterable[str]) -> dict[str, list[str]]:
+    """A key alone starts its list of values, and each key=value adds one."""
+    facts: dict[str, list[str]] = {}
+    for word in words:
+        key, has_value, value = word.partition("=")
+        if has_value:
+            facts[key].append(value)
+        else:
+            facts[key] = []
+    return facts
+
+
+def _by_package(values: Iterable[str]) -> dict[str, str]:
+    return dict(value.split("=", 1) for value in values)
 
 
 def _without_wrappers(folders: list[str]) -> list[str]:

@@ -2,7 +2,10 @@
 
 import os
 
-from .._layout import family, relations
+from .._check import measured
+from .._control import binary_control
+from .._layout.family import parent_among
+from .._split.plan import StoredPlan
 from .._system import files, state
 from .call import Call, skipping
 
@@ -14,52 +17,33 @@ def prep(call: Call) -> int:
 
 
 def builddeb(call: Call) -> int:
-    call.become(skipping(state.Record().unbuilt))
+    call.become(skipping(StoredPlan().unbuilt))
 
 
 def gencontrol(call: Call) -> int:
     """Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym."""
-    record = state.Record()
-    record.require_whole()
-    if record.run_paths:  # dh_shlibdeps was overridden with nothing
+    stored = StoredPlan()
+    packages = stored.packages
+    if any(package.run_paths for package in packages.values()):  # dh_shlibdeps was overridden with nothing
         from .elf_steps import add_run_paths
 
-        add_run_paths(call, record)
-    if status := call.run_briefly(skipping(record.unbuilt)):
+        add_run_paths(call, stored)
+    if status := call.run_briefly(skipping(stored.unbuilt)):
         return status
     if call.no_act:
         return 0
-    _forget_former_parts(call, record)
-    for package in call.acted:
-        path = f"{call.trees[package]}/DEBIAN/control"
-        if (package in record.fields or package in record.relations) and os.path.exists(path):
-            _amend(path, record.fields.get(package, {}), record.relations.get(package, {}))
+
+    def is_former_member(package: str) -> bool:
+        """Without a clean in between, debian/files still lists the packages of an earlier layout."""
+        return package in stored.unbuilt or (package not in call.trees and bool(parent_among(package, call.trees)))
+
+    binary_control.unlist(is_former_member)
+    measured_fields = measured.load()
+    for name in call.acted:
+        path = f"{call.trees[name]}/DEBIAN/control"
+        fields, superseded = measured_fields.get(name, {}), {}
+        if name in packages:
+            fields, superseded = packages[name].fields | fields, packages[name].superseded
+        if (fields or superseded) and os.path.exists(path):
+            binary_control.amend(path, fields, superseded)
     return 0
-
-
-def _forget_former_parts(call: Call, record: state.Record) -> None:
-    """Without a clean in between, debian/files still lists the parts of an earlier layout."""
-
-    def is_former(line: str) -> bool:
-        package = line.partition("_")[0].removesuffix("-dbgsym")
-        member = family.parse_member(package)
-        parent = member[0] if member else package.removesuffix("-common")
-        return package in record.unbuilt or (package not in call.trees and parent in call.trees)
-
-    lines = files.read("debian/files").splitlines(keepends=True)
-    if any(map(is_former, lines)):
-        files.write("debian/files", "".join(line for line in lines if not is_former(line)))
-
-
-def _amend(path: str, fields: dict[str, str], superseded: dict[str, list[str]]) -> None:
-    from debian.deb822 import Deb822
-
-    control = Deb822(files.read(path).split("\n"))
-    for name, packages in superseded.items():
-        added = [f"{package} (<< {control['Version']})" for package in packages]
-        control[name] = ", ".join(dict.fromkeys([*relations.clauses(control.get(name, "")), *added]))
-    for name, value in fields.items():
-        control.pop(name, None)
-        if value:
-            control[name] = value
-    files.write(path, control.dump())

@@ -2,15 +2,21 @@
 
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
 
+from .._control import lintian, package_files
 from .._formats.any_file import CODE_OBJECT
 from .._formats.model import Contents, Effort
 from .._inventory.folder import read_folder
-from .._layout import family, relations
+from .._layout import relations
+from .._layout.dependencies import library_depends
+from .._layout.family import Family
+from .._layout.paths import prefix_of
+from .._split.libraries import Library, holders, library_overrides, library_views
+from .._split.plan import StoredPlan
 from .._system import files, programs, state
-from . import lintian, package_files
-from .call import Call, skipping
+from .call import Call
 
 _VIEW = f"{state.PACKAGING}/libraries"
 
@@ -24,112 +30,91 @@ def dwz(call: Call) -> int:
 
 
 def _exclusions(call: Call, is_at_risk: Callable[[Contents], bool]) -> list[str]:
-    roots = filter(os.path.isdir, (call.trees[package] for package in call.acted))
-    return [f"-X{root}/{path}" for root in roots for path in read_folder(root, Effort()).binaries_where(is_at_risk)]
+    options = []
+    for package in call.acted:
+        root = call.trees[package]
+        if os.path.isdir(root):
+            options += [f"-X{root}/{path}" for path in read_folder(root, Effort()).binaries_where(is_at_risk)]
+    return options
 
 
 def makeshlibs(call: Call) -> int:
     """Libraries in a prefix are shown to the real command as P's, so P's name, options and symbols file apply."""
-    record = state.Record()
-    parents = [parent for parent in record.holders if _libraries(call, record, parent)]
-    if not parents or call.no_act:
+    stored = StoredPlan()
+    families = [family for family in stored.with_prefixes if library_views(family, call.trees)]
+    if not families or call.no_act:
         call.become()
-    families = {package for parent in parents for package in (parent, *_parts(record, parent))}
-    ordinary = [package for package in call.acted if package not in families]
-    if ordinary and (status := call.run(skipping(package for package in call.acted if package in families))):
+    members = {package for family in families for package in (family.name, *holders(family))}
+    if not members.issuperset(call.acted) and (status := call.run(call.skipping_all_but(set(call.acted) - members))):
         return status
     # debhelper would skip P from its second run on.
-    call.arguments = [word for word in call.arguments if word != "--remaining-packages"]
-    for parent in (parent for parent in parents if parent in call.acted):
-        if status := _describe_libraries(call, record, parent):
+    repeatable = call.without(["--remaining-packages"])
+    for family in families:
+        if family.name in call.acted and (status := _describe_libraries(repeatable, stored, family)):
             return status
     return 0
 
 
-def _parts(record: state.Record, parent: str) -> list[str]:
-    return list(dict.fromkeys([*record.holders[parent].values(), record.shared_holder[parent]]))
-
-
-def _libraries(call: Call, record: state.Record, parent: str) -> dict[str, dict[str, tuple[str, str]]]:
-    """For each processor: the package and the file behind each ordinary path."""
-    views: dict[str, dict[str, tuple[str, str]]] = {processor: {} for processor in record.holders[parent]}
-    prefixes = {family.prefix(call.multiarch, processor): processor for processor in views}
-    for package in _parts(record, parent):
-        for path, entry in files.walk(call.trees[package]):
-            if ".so" in entry.name and entry.is_file(follow_symlinks=False):
-                processor = prefixes.get("/".join(path.split("/")[:5]))
-                for each in [processor] if processor else views:
-                    views[each][family.ordinary_path(path)] = (package, entry.path)
-    return {processor: view for processor, view in views.items() if view}
-
-
-def _describe_libraries(call: Call, record: state.Record, parent: str) -> int:
-    triggers = f"{package_files.GENERATED}/{parent}/triggers"
-    triggers_before, added_triggers = files.read(triggers), ""
-    described: dict[str, dict[str, str]] = {}
-    for view in _libraries(call, record, parent).values():
-        files.remove(_VIEW)
-        for path, (_, file) in view.items():
-            files.link_or_copy(file, f"{_VIEW}/{path}")
-        files.write(triggers, "")
-        if status := call.run([*skipping(package for package in call.acted if package != parent), f"-P{_VIEW}"]):
+def _describe_libraries(call: Call, stored: StoredPlan, family: Family) -> int:
+    """Gives the shlibs, symbols and triggers that P would get to the packages that hold the libraries."""
+    triggers_before = package_files.take_triggers(family.name)
+    triggers = ""
+    control_files: dict[str, dict[str, str]] = defaultdict(dict)
+    for view in library_views(family, call.trees):
+        if status := _run_on_view(call, family.name, view):
             return status
-        added_triggers = files.read(triggers) or added_triggers
-        for package in {package for package, _ in view.values()}:
-            for name in ("shlibs", "symbols"):
-                if text := files.read(f"{_VIEW}/DEBIAN/{name}"):
-                    described.setdefault(package, {}).setdefault(name, text)
-    files.write(triggers, triggers_before)
-    if not triggers_before:
-        files.remove(triggers)
-    for package, control_files in described.items():
-        for name, text in control_files.items():
-            files.write(f"{call.trees[package]}/DEBIAN/{name}", text)
-        if added_triggers:
-            files.write(f"{package_files.GENERATED}/{package}/triggers", added_triggers, append=True)
-        tags = [f"{name}-declares-dependency-on-other-package" for name in control_files if package != parent]
-        if package in record.links:
-            tags += ["package-has-unnecessary-activation-of-ldconfig-trigger"] * bool(added_triggers)
-        if tags:
-            lintian.override(package, call.trees[package], parent, tags)
+        triggers = package_files.take_triggers(family.name) or triggers
+        for name in ("shlibs", "symbols"):
+            if text := files.read(f"{_VIEW}/DEBIAN/{name}"):
+                for library in view.values():
+                    control_files[library.package].setdefault(name, text)
+    package_files.add_triggers(family.name, triggers_before)
+    for package, texts in control_files.items():
+        tree = call.trees[package]
+        for name, text in texts.items():
+            files.write(f"{tree}/DEBIAN/{name}", text)
+        package_files.add_triggers(package, triggers)
+        if package in stored.packages:
+            tags = library_overrides(family, stored.packages[package], texts, has_trigger=bool(triggers))
+            lintian.add_overrides(package, tree, family.name, dict.fromkeys(tags, lintian.ANY_CONTEXT))
     return 0
 
 
-def add_run_paths(call: Call, record: state.Record) -> None:
+def _run_on_view(call: Call, parent: str, view: dict[str, Library]) -> int:
+    files.remove(_VIEW)
+    for path, library in view.items():
+        files.link_or_copy(library.file, f"{_VIEW}/{path}")
+    return call.run([*call.skipping_all_but([parent]), f"-P{_VIEW}"])
+
+
+def add_run_paths(call: Call, stored: StoredPlan) -> None:
     """Only after dh_dwz and dh_strip: dwz refuses a file that patchelf has changed."""
-    roots = tuple(f"{call.trees[package]}/" for package in call.acted)
-    for file in [file for file in record.run_paths if file.startswith(roots) and not call.no_act]:
-        run_path = record.run_paths.pop(file)
-        if not shutil.which("patchelf"):
-            call.warn(f"patchelf is not installed, so {file} will load the default target's libraries. Install it.")
-        elif os.path.isfile(file):
-            programs.output(["patchelf", "--add-rpath", run_path, file])
-        record.save()
+    if call.no_act:
+        return
+    for name, package in stored.packages.items():
+        while name in call.acted and package.run_paths:
+            file, run_path = package.run_paths.popitem()
+            if not shutil.which("patchelf"):
+                call.warn(f"patchelf is not installed, so {file} will load the default target's libraries. Install it.")
+            elif os.path.isfile(file):
+                programs.output(["patchelf", "--add-rpath", run_path, file])
+            stored.save()
 
 
 def shlibdeps(call: Call) -> int:
-    record = state.Record()
-    add_run_paths(call, record)
+    stored = StoredPlan()
+    add_run_paths(call, stored)
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
-    processors = dict.fromkeys(processor for holders in record.holders.values() for processor in holders)
-    if not processors or call.no_act:
+    families = stored.with_prefixes
+    if not families or call.no_act:
         call.become(options)
-    folders = [f"-l/{family.prefix(call.multiarch, processor)}/lib/{call.multiarch}" for processor in processors]
-    if status := call.run(options, folders):
+    prefixes = [prefix_of(call.multiarch, processor) for processor in families[0].processors]
+    if status := call.run(options, [f"-l/{prefix}/lib/{call.multiarch}" for prefix in prefixes]):
         return status
-    for parent in record.holders:
-        for package in (part for part in _parts(record, parent) if part in call.acted and part != parent):
-            _depend_on_parts(record, parent, package)
+    for family in families:
+        for package in holders(family):
+            if package in call.acted and package != family.name:
+                found = relations.clauses(package_files.substvars(package).get("shlibs:Depends", ""))
+                depends = library_depends(family, package, found, families)
+                package_files.set_substvars(package, {"shlibs:Depends": ", ".join(depends)})
     return 0
-
-
-def _depend_on_parts(record: state.Record, parent: str, package: str) -> None:
-    """A part must not depend on its own P, which is a cycle, and needs the same target's part of a sibling."""
-    processor = next((gfx for gfx, holder in record.holders[parent].items() if holder == package), "")
-    kept = []
-    for clause in relations.clauses(package_files.substvars(package).get("shlibs:Depends", "")):
-        name = relations.package_of(clause)
-        part = record.holders.get(name, {}).get(processor, name)
-        if name != parent:
-            kept.append(clause if part == name else relations.same_version(part))
-    package_files.set_substvars(package, {"shlibs:Depends": ", ".join(kept)})

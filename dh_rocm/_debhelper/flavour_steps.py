@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from .._control.package_files import GENERATED, install_logs, installed_from
 from .._system import files, state
-from .call import Call, skipping
-from .package_files import GENERATED, install_logs, installed_from
+from .call import Call
 
 _TMP = "debian/tmp"
 _PARKED = f"{state.PACKAGING}/main-tree"
@@ -14,15 +14,13 @@ _EQUAL_FILES_LOG = f"{GENERATED}/_source/installed-by-another-flavour"
 
 
 def install_from_each_tree(call: Call) -> int:
-    packages = _packages_by_tree(call)
-    given = call.arguments
-    for tree, own in packages.items():
-        if set(own).isdisjoint(call.acted):
+    for tree, packages in _packages_by_tree(call).items():
+        if set(packages).isdisjoint(call.acted):
             continue
         # Files on the command line are for the first package alone.
-        call.arguments = [word for word in given if call.acted[0] in own or word not in call.facts("for_first")]
+        own_call = call if call.acted[0] in packages else call.without(call.for_first_package)
         with _in_place(tree):
-            if status := call.run(skipping(package for package in call.acted if package not in own)):
+            if status := own_call.run(call.skipping_all_but(packages)):
                 return status
     return 0
 
@@ -32,23 +30,40 @@ def report_missing_in_each_tree(call: Call) -> int:
     packages = _packages_by_tree(call)
     shipped = {tree: _files_under(tree, installed_from(own)) for tree, own in packages.items()}
     for tree, own in packages.items():
-        equal = [
-            f"{_TMP}/{path}\n"
-            for other in packages
-            for path in (shipped[other] if other != tree else ())
-            if os.path.lexists(f"{tree}/{path}") and files.are_identical(f"{tree}/{path}", f"{other}/{path}")
-        ]
-        with ExitStack() as stack:
-            for log in (log for package in call.trees if package not in own for log in install_logs(package)):
-                stack.enter_context(_renamed(log, log.replace("/installed-by-", "/hidden-")))
-            stack.callback(files.remove, _EQUAL_FILES_LOG)
-            files.write(_EQUAL_FILES_LOG, "".join(equal))
-            stack.enter_context(_in_place(tree))
+        others = [package for package in call.trees if package not in own]
+        with _logs_hidden(others), _logged(_shipped_from_elsewhere(tree, shipped)), _in_place(tree):
             if status := call.run():
                 if tree != _TMP:
                     call.warn(f"those files are from the {os.path.basename(tree)} flavour, in {tree}")
                 return status
     return 0
+
+
+def _shipped_from_elsewhere(tree: str, shipped: dict[str, list[str]]) -> list[str]:
+    """The files of a tree that a package has taken, unchanged, from another."""
+    equal = []
+    for other in shipped.keys() - {tree}:
+        present = [path for path in shipped[other] if os.path.lexists(f"{tree}/{path}")]
+        equal += [path for path in present if files.are_identical(f"{tree}/{path}", f"{other}/{path}")]
+    return equal
+
+
+@contextmanager
+def _logs_hidden(packages: list[str]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for package in packages:
+            for log in install_logs(package):
+                stack.enter_context(_renamed(log, log.replace("/installed-by-", "/hidden-")))
+        yield
+
+
+@contextmanager
+def _logged(paths: list[str]) -> Iterator[None]:
+    files.write(_EQUAL_FILES_LOG, "".join(f"{_TMP}/{path}\n" for path in paths))
+    try:
+        yield
+    finally:
+        files.remove(_EQUAL_FILES_LOG)
 
 
 def _packages_by_tree(call: Call) -> dict[str, list[str]]:

@@ -11,7 +11,29 @@ BEGIN { ($mode, $command) = splice(@ARGV, 0, 2); $0 = $command; }
 use Debian::Debhelper::Dh_Lib;
 
 my @arguments = @ARGV;
-my @facts = ("command=$command");
+my @facts;
+
+# The key is sent even with no value, so that Python can tell an empty list from a misspelt key.
+sub fact {
+	my ($key, @values) = @_;
+	push(@facts, $key, map { "$key=$_" } grep { defined } @values);
+}
+
+sub uses_tmp {
+	my ($package) = @_;
+	local $_;  # debhelper's library overwrites it
+	my $file = pkgfile($package, 'install') or return 0;
+	return -x $file || grep {
+		not glob_expand(['.'], \&glob_expand_error_handler_silently_ignore, $_->[0])
+	} filedoublearray($file);
+}
+
+sub tree_of {
+	my ($package) = @_;
+	my $is_acted = grep { $_ eq $package } @{$dh{DOPACKAGES}};
+	local $dh{TMPDIR} = $is_acted ? $dh{TMPDIR} : undef;
+	return tmpdir($package);
+}
 
 if ($command =~ m{dh_auto_(\w+)$}) {
 	my ($step, $destdir) = ($1);
@@ -19,41 +41,36 @@ if ($command =~ m{dh_auto_(\w+)$}) {
 	Debian::Debhelper::Dh_Buildsystems::buildsystems_init(
 		options => { 'destdir=s' => \$destdir }, inhibit_log => 1);
 	no warnings 'once';
-	for my $asked ('configure', $step) {
-		my $system = Debian::Debhelper::Dh_Buildsystems::load_buildsystem(
-			$Debian::Debhelper::Dh_Buildsystems::opt_buildsys, $asked) or next;
-		push(@facts, 'system=' . $system->NAME, 'sourcedir=' . $system->get_sourcedir,
-			'builddir=' . ($system->get_builddir // ''));
-	}
-	push(@facts, "destdir=$destdir") if $destdir;
-	push(@facts, map { "upstream=$_" } @{$dh{U_PARAMS}});
-	push(@facts, 'single_destdir=1') if getpackages() == 1 and compat(14);
-	for my $package ($step eq 'install' ? getpackages() : ()) {
-		my $file = pkgfile($package, 'install') or next;
-		push(@facts, "uses_tmp=$package") if -x $file or grep {
-			not glob_expand(['.'], \&glob_expand_error_handler_silently_ignore, $_->[0])
-		} filedoublearray($file);
-	}
+	my @systems = grep { $_ } map {
+		Debian::Debhelper::Dh_Buildsystems::load_buildsystem($Debian::Debhelper::Dh_Buildsystems::opt_buildsys, $_)
+	} ('configure', $step);
+	fact('system', map { $_->NAME } @systems);
+	fact('sourcedir', @systems ? $systems[-1]->get_sourcedir : ());
+	fact('builddir', @systems ? $systems[-1]->get_builddir : ());
+	fact('destdir', $destdir);
+	fact('upstream', @{$dh{U_PARAMS}});
+	fact('single_destdir', (getpackages() == 1 and compat(14)) ? 1 : ());
+	fact('uses_tmp', grep { $step eq 'install' and uses_tmp($_) } getpackages());
+	fact('for_first');
 } else {
 	# Unless they are declared, the values of these would be read as more options.
 	my %valued = map { ("$_=s" => sub { }) } qw(l L m);
 	init(options => \%valued, ignore_unknown_options => $mode eq 'wrap', inhibit_log => 1);
-	push(@facts, map { "for_first=$_" } @ARGV) if not $dh{PARAMS_ALL};
+	fact('for_first', $dh{PARAMS_ALL} ? () : @ARGV);
 }
 
-push(@facts, map { "acted=$_" } @{$dh{DOPACKAGES}});
-for my $package (getpackages('both')) {
-	my $is_acted = grep { $_ eq $package } @{$dh{DOPACKAGES}};
-	local $dh{TMPDIR} = $is_acted ? $dh{TMPDIR} : undef;
-	push(@facts, "tree=$package=" . tmpdir($package));
-	push(@facts, "overrides=$package=" . pkgfile($package, 'rocm-overrides')) if $mode eq 'print';
-}
-push(@facts, map { "exclude=$_" } @{$dh{EXCLUDE} // []});
-push(@facts, map { lc($_) . '=1' } grep { $dh{$_} } qw(NO_ACT VERBOSE QUIET NOSCRIPTS));
-push(@facts, 'architecture=' . hostarch(), 'multiarch=' . dpkg_architecture_value('DEB_HOST_MULTIARCH'));
+my @packages = getpackages('both');
+fact('command', $command);
+fact('acted', @{$dh{DOPACKAGES}});
+fact('tree', map { "$_=" . tree_of($_) } @packages);
+fact('overrides', map { "$_=" . pkgfile($_, 'rocm-overrides') } $mode eq 'print' ? @packages : ());
+fact('exclude', @{$dh{EXCLUDE} // []});
+fact(lc($_), $dh{$_} ? 1 : ()) for qw(NO_ACT VERBOSE QUIET NOSCRIPTS);
+fact('architecture', hostarch());
+fact('multiarch', dpkg_architecture_value('DEB_HOST_MULTIARCH'));
 
 if ($mode eq 'print') {
 	print(join("\0", @facts));
 } else {
-	exec { 'dh-rocm' } 'dh-rocm', '_wrap', @facts, '--', @arguments or error("cannot run dh-rocm: $!");
+	exec { 'dh-rocm' } 'dh-rocm', '_wrap', $command, @facts, '--', @arguments or error("cannot run dh-rocm: $!");
 }

@@ -84,6 +84,13 @@ def is_covered(expected: Target, served: frozenset[Target]) -> bool:
     return any(expected.xnack or mode.xnack != "+" for mode in gpu_modes(expected) & served)
 
 
+def uncovered(asked: Iterable[Target], held: Iterable[Target]) -> list[Target]:
+    """The targets that code for `held` does not cover."""
+    asked = list(asked)
+    served = served_modes(frozenset(held), frozenset(asked))
+    return [target for target in asked if not is_covered(target, served)]
+
+
 def is_wholly_covered(expected: Target, served: frozenset[Target]) -> bool:
     return gpu_modes(expected) <= served
 

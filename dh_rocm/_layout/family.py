@@ -1,48 +1,88 @@
-"""The names and paths that belong to a split or per-target package P."""
+"""A stanza that the maintainer wrote, P, and the packages that are generated from it."""
 
 import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from .._gpu.targets import PROCESSOR_PATTERN
+from . import relations
 
-_MEMBER = re.compile(rf"(.+)-({PROCESSOR_PATTERN}|gfx-all)")
-
-
-def common(package: str) -> str:
-    return f"{package}-common"
+_NAMED_FOR_GPUS = re.compile(rf"(?P<parent>.+)-(?:(?P<processor>{PROCESSOR_PATTERN})|gfx-all)")
+_COMMON = "-common"
 
 
-def for_processor(package: str, processor: str) -> str:
-    return f"{package}-{processor}"
+class Family(NamedTuple):
+    """The names need only `name`, so Family("libfoo1").common is "libfoo1-common"."""
+
+    name: str
+    processors: tuple[str, ...] = ()
+    is_split: bool = False
+    per_target: bool = False
+    fields: Mapping[str, str] = {}  # of P's stanza, by lower-case name
+
+    @property
+    def common(self) -> str:
+        return self.name + _COMMON
+
+    @property
+    def for_all(self) -> str:
+        return f"{self.name}-gfx-all"
+
+    @property
+    def any_part(self) -> str:
+        """A virtual package, by which a later version of P names parts whose targets it no longer has."""
+        return f"{self.name}-gfx-part"
+
+    def part(self, processor: str) -> str:
+        return f"{self.name}-{processor}"
+
+    @property
+    def parts(self) -> list[str]:
+        return [self.part(processor) for processor in self.processors if self.is_split]
+
+    @property
+    def is_metapackage(self) -> bool:
+        """Whether P gives all its files to P-common and the parts."""
+        return self.per_target and bool(self.parts)
+
+    @property
+    def is_arch_all(self) -> bool:
+        return self.fields.get("architecture") == "all"
+
+    def holder(self, processor: str) -> str:
+        """The package that ships a processor's own files."""
+        return self.part(processor) if self.is_split else self.name
+
+    @property
+    def shared_holder(self) -> str:
+        """The package that ships the shared files."""
+        return self.common if self.is_metapackage else self.name
+
+    def processors_in(self, package: str) -> list[str]:
+        """The processors whose own files a member ships."""
+        return [processor for processor in self.processors if self.holder(processor) == package]
+
+    def clauses(self, field: str) -> list[str]:
+        return relations.clauses(self.fields.get(field.lower(), ""))
+
+    @property
+    def provided(self) -> set[str]:
+        return relations.packages_in(self.fields.get("provides", ""))
 
 
-def for_all(package: str) -> str:
-    return f"{package}-gfx-all"
+def processor_of(package: str) -> str | None:
+    """The processor in a part's name."""
+    match = _NAMED_FOR_GPUS.fullmatch(package)
+    return match["processor"] if match else None
 
 
-def any_part(package: str) -> str:
-    """A virtual package, by which a later version of P names parts whose targets it no longer has."""
-    return f"{package}-gfx-part"
+def parent_of(package: str) -> str | None:
+    """P, for a part or P-gfx-all. The name P-common does not prove that a package is generated."""
+    match = _NAMED_FOR_GPUS.fullmatch(package)
+    return match["parent"] if match else None
 
 
-def parse_member(name: str) -> tuple[str, str] | None:
-    """P and the processor, which is "gfx-all" for that metapackage."""
-    match = _MEMBER.fullmatch(name)
-    return (match[1], match[2]) if match else None
-
-
-def processor_of(name: str) -> str | None:
-    member = parse_member(name)
-    return member[1] if member and member[1] != "gfx-all" else None
-
-
-def prefix(multiarch: str, processor: str) -> str:
-    return f"usr/lib/{multiarch}/rocm-targets/{processor}"
-
-
-def in_prefix(path: str, prefix: str) -> str:
-    return prefix if path == "usr" else f"{prefix}/{path.removeprefix('usr/')}"
-
-
-def ordinary_path(path: str) -> str:
-    """Where a file of a prefix appears through the alternatives."""
-    return re.sub(r"^usr/lib/[^/]+/rocm-targets/[^/]+/", "usr/", path)
+def parent_among(package: str, parents: Collection[str]) -> str | None:
+    """Which of `parents` has this package in its family."""
+    candidates = (parent_of(package) or package, package.removesuffix(_COMMON))
+    return next((name for name in candidates if name in parents), None)

@@ -22,3 +22,8 @@ def packages_in(field: str) -> set[str]:
 
 def same_version(package: str) -> str:
     return f"{package} (= ${{binary:Version}})"
+
+
+def renamed(relation: str, package: str) -> str:
+    """The same version, architectures and profiles, for another package."""
+    return package + relation.removeprefix(package_of(relation))

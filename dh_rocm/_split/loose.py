@@ -3,13 +3,36 @@
 import os
 from collections.abc import Collection, Iterable
 
+from .._control.fields import LAYOUT
 from .._formats.any_file import LOOSE_FORMS
+from .._formats.model import Effort
 from .._gpu.file_names import naming
 from .._gpu.targets import serves
+from .._inventory.folder import read_folder
 from .._inventory.package import File
-from .prefix import link_target
+from .._layout.family import Family
+from .._layout.paths import link_target
+from .operations import Draft
+from .placement import Placement
+from .source import Source
 
 _ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/", "usr/share/lintian/")
+
+
+def place_loose_files(source: Source, family: Family) -> Placement:
+    root = source.trees[family.name]
+    found = read_folder(root, Effort()).files if os.path.isdir(root) else {}
+    owners = assign(
+        [file for file in found.values() if not source.is_excluded(f"{root}/{file.path}")], family.processors
+    )
+    draft = Draft(root)
+    for path, processor in owners.items():
+        draft.move(path, source.trees[family.part(processor)])
+    draft.prune({os.path.dirname(path) for path in owners})
+    warnings = []
+    if not owners:
+        warnings.append(f"{family.name} has no loose per-GPU files to split. Use {LAYOUT}: fat, or build per target.")
+    return Placement(draft.operations, f"{len(owners)} of {len(found)} files are for one GPU", warnings)
 
 
 def assign(files: Collection[File], processors: Collection[str]) -> dict[str, str]:

@@ -5,10 +5,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .._build.workspace import Workspace
 from .._errors import Error
 from .._system import files
 from .installs import Installed, Variant, is_shared
+from .source import BuildFolder
 
 
 class StandIns:
@@ -48,16 +48,18 @@ class StandIns:
         return _only(file, matching) if matching else None
 
 
-def variants_in_build_folders(taken: Iterable[str], processors: list[str]) -> Iterator[Variant]:
+def variants_in_build_folders(taken: Iterable[str], build_folders: list[BuildFolder]) -> Iterator[Variant]:
     """An .install file can name something in the build folder, where only one target's is in place."""
-    workspaces = list(Workspace.all())
-    for source in sorted({os.path.relpath(path) for path in taken}):
-        for workspace in (each for each in workspaces if f"{source}/".startswith(f"{each.place}/")):
+    sources = sorted({os.path.relpath(path) for path in taken})
+    for place, folders in build_folders:
+        for source in sources:
+            if not f"{source}/".startswith(f"{place}/"):
+                continue
             for file in [f"{source}/{path}" for path in files.files_in(source)] or [source]:
-                places = {gfx: workspace.folder(gfx) + file[len(workspace.place) :] for gfx in processors}
-                copies = {gfx: place for gfx, place in places.items() if os.path.lexists(place)}
+                places = {gfx: folder + file.removeprefix(place) for gfx, folder in folders.items()}
+                copies = {gfx: copy for gfx, copy in places.items() if os.path.lexists(copy)}
                 # What only the folder in place has was made by a hook, once, for all.
-                if len(copies) > 1 and not files.is_folder(file) and not is_shared(copies, processors):
+                if len(copies) > 1 and not files.is_folder(file) and not is_shared(copies, list(folders)):
                     yield Variant(file, copies, file)
 
 

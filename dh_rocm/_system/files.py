@@ -4,8 +4,23 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 _CHUNK = 1 << 20
+
+
+class Attributes(NamedTuple):
+    mode: int
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        return cls(stat.S_IMODE(os.lstat(path).st_mode))
+
+    def give_to(self, path: str) -> None:
+        os.chmod(path, self.mode)
+
+    def __str__(self) -> str:
+        return f"{self.mode:04o}"
 
 
 def replace_atomically(path: str, data: bytes) -> None:
@@ -103,16 +118,6 @@ def mirror_folder(folder: str, source_root: str, destination_root: str) -> None:
         mirror_folder(os.path.dirname(folder), source_root, destination_root)
         os.mkdir(destination)
         os.chmod(destination, stat.S_IMODE(os.stat(os.path.join(source_root, folder)).st_mode) | stat.S_IRWXU)
-
-
-def prune(root: str, folder: str) -> None:
-    """Removes `folder` and its parents below `root`, as far as they are empty."""
-    while folder:
-        try:
-            os.rmdir(os.path.join(root, folder))
-        except OSError:
-            return
-        folder = os.path.dirname(folder)
 
 
 def are_identical(first: str, second: str) -> bool:

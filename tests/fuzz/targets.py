@@ -9,8 +9,8 @@ import zstandard
 from support import synthetic
 from support.compilers import BARE
 
+from dh_rocm._check.rules import judge
 from dh_rocm._check.subject import Subject
-from dh_rocm._check.verdict import judge
 from dh_rocm._errors import FormatError, InputError
 from dh_rocm._formats import xz
 from dh_rocm._formats.any_file import read_contents

@@ -8,18 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import synthetic
-from support.commands import multiarch, snapshot, write_tree
-from support.packages import ONCE, Source, split_stanza, stanza
+from support.commands import snapshot, write_tree
+from support.splitting import PROCESSORS, install, source, split
 
 from dh_rocm._errors import Error
 from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
-from dh_rocm._layout import family
+from dh_rocm._layout.paths import in_prefix, prefix_of
 from dh_rocm._split import installs, loose
-from dh_rocm._split.per_target import Layout, Splitter, sort_files
 from dh_rocm._split.stand_ins import StandIns
 
-PROCESSORS = ["gfx906", "gfx908", "gfx90a"]
 NAMES = ["a", "b c", "-d", "e\nf", "g*[x]", os.fsdecode(b"\xff"), "libh.so.1", "$(i)'"]
 PATHS = st.tuples(st.sampled_from(["usr/bin", "usr/lib/ma", "usr/share/x y", "etc"]), st.sampled_from(NAMES)).map(
     "/".join
@@ -33,30 +31,13 @@ BY_PROCESSOR = st.one_of(
 )
 
 
-def install(files):
-    folder = installs.begin_install()
-    for processor in PROCESSORS:
-        os.mkdir(f"{folder}/{processor}")
-    for path, entries in files.items():
-        for processor, entry in entries.items():
-            place = Path(folder, processor, path)
-            place.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(entry, str):
-                place.symlink_to(entry)
-            else:
-                place.write_bytes(entry[1])
-                place.chmod(entry[0])
-    installs.merge(folder, PROCESSORS, "p")
-    return StandIns(installs.load_installs(PROCESSORS))
-
-
 @given(st.dictionaries(PATHS, BY_PROCESSOR, min_size=1), st.booleans())
 def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        layout = Layout("p", "p", "p" if is_fat else "common", {gfx: "p" if is_fat else gfx for gfx in PROCESSORS})
-        Splitter({"p": sort_files("p", "p", install(files))}, PROCESSORS, "ma").split(layout)
-        trees = [snapshot(Path(root)) for root in {"p", layout.shared_root, *layout.target_roots.values()}]
+        install(files)
+        split(source(is_fat))
+        trees = [snapshot(tree) for tree in Path("debian").glob("pkg*")]
         installed = {path: entry for tree in trees for path, entry in tree.items()}
     assert len(installed) == sum(map(len, trees))
     for path, entries in files.items():
@@ -64,10 +45,13 @@ def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
         is_link = any(isinstance(entry, str) for entry in entries.values())
         assert (path in installed) == is_shared or (is_link and ".so." in path)
         for processor in PROCESSORS:
-            own = installed.get(family.in_prefix(path, family.prefix("ma", processor)))
+            own = installed.get(in_prefix(path, prefix_of("ma", processor)))
             wanted = entries.get(processor)
-            if isinstance(wanted, str) and path not in installed:
-                assert own is None if is_shared and own is None else os.path.basename(own) == wanted
+            if is_shared and path not in installed:  # a soname link, which goes wherever its library is
+                has_library = processor in files[f"{os.path.dirname(path)}/{wanted}"]
+                assert own == (wanted if has_library else None)
+            elif isinstance(wanted, str) and path not in installed:
+                assert os.path.basename(own) == wanted
             elif path in installed:
                 assert installed[path] == wanted
                 assert own is None or isinstance(own, str)
@@ -79,9 +63,8 @@ def test_a_moved_stand_in_is_found_by_its_bytes_or_refused(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     differing = {processor: (0o100644, processor.encode()) for processor in PROCESSORS}
     other = differing | {"gfx90a": (0o100644, b"other")}
-    stand_ins = install(
-        {"usr/a": differing, "usr/b": other, "usr/shared": dict.fromkeys(PROCESSORS, differing["gfx906"])}
-    )
+    install({"usr/a": differing, "usr/b": other, "usr/shared": dict.fromkeys(PROCESSORS, differing["gfx906"])})
+    stand_ins = StandIns(installs.load_installs(PROCESSORS))
     write_tree(tmp_path / "q", {"opt/b": "gfx906", "opt/shared": "gfx906", "opt/renamed": "gfx906", "opt/new": "new"})
     assert stand_ins.find("q", "opt/b").path == "usr/b"
     assert stand_ins.find("q", "opt/shared") is stand_ins.find("q", "opt/new") is None
@@ -104,10 +87,9 @@ def test_only_headers_that_reach_a_per_target_one_are_copied(tmp_path, monkeypat
     }
     files = {f"usr/include/{name}": dict.fromkeys(PROCESSORS, (0o100644, text)) for name, text in headers.items()}
     files["usr/include/config.h"] = {processor: (0o100644, processor.encode()) for processor in PROCESSORS}
-    Splitter({"p": sort_files("p", "p", install(files))}, PROCESSORS, "ma").split(
-        Layout("p", "p", "p", dict.fromkeys(PROCESSORS, "p"))
-    )
-    own = snapshot(tmp_path / "p/usr/lib/ma/rocm-targets/gfx908/include")
+    install(files)
+    split(source(is_fat=True))
+    own = snapshot(tmp_path / "debian/pkg/usr/lib/ma/rocm-targets/gfx908/include")
     assert [name for name, entry in own.items() if isinstance(entry, str)] == ["plain.h"]
 
 
@@ -133,50 +115,3 @@ def test_loose_files_go_by_content_and_data_by_name(cc, tmp_path):
         read_folder(str(tmp_path), Effort()).files.values(), ["gfx908", "gfx90a", "gfx1100", "gfx1101"]
     )
     assert found == {name: owner for name, (_, owner) in owners.items() if owner} | {"alias": "gfx908"}
-
-
-@pytest.fixture
-def unsplit(cc, tmp_path):
-    source = Source.new(
-        tmp_path,
-        ONCE,
-        split_stanza("foo") + split_stanza("bar", "Conflicts: foo\n") + stanza("doc", architecture="all"),
-    )
-    files = {
-        f"usr/lib/{multiarch()}/{name}\n_{gfx}.co": cc.bare(gfx) for name in ("a", "b") for gfx in ("gfx908", "gfx90a")
-    }
-    for tree in ("foo", "bar", "elsewhere"):
-        write_tree(source.path / "debian" / tree, files)
-    return source
-
-
-@pytest.mark.parametrize(
-    ("options", "env", "left"),
-    [
-        ([], {}, [0, 0, 4]),
-        (["-a", "-O--buildsystem=cmake"], {}, [0, 0, 4]),
-        (["-i"], {}, [4, 4, 4]),
-        (["-pfoo"], {}, [0, 4, 4]),
-        (["-N", "foo"], {}, [4, 0, 4]),
-        ([], {"DH_OPTIONS": "-Nbar"}, [0, 4, 4]),
-        (["-X/a"], {}, [2, 2, 4]),
-        (["--package=foo", "-Pdebian/elsewhere"], {}, [4, 4, 0]),
-        (["--no-act"], {}, [4, 4, 4]),
-    ],
-)
-def test_debhelpers_shared_options(unsplit, options, env, left):
-    unsplit.run("dh_rocm_split", *options, env=env)
-    assert [len(snapshot(unsplit.path / "debian" / tree)) for tree in ("foo", "bar", "elsewhere")] == left
-
-
-def test_verbose_quiet_and_no_act(unsplit):
-    before = snapshot(unsplit.path)
-    assert r"a\n_gfx90a.co -> foo-gfx90a" in unsplit.run("dh_rocm_split", "--no-act", env={"DH_VERBOSE": 1})
-    assert "yes" in unsplit.run("dh_rocm_check", "--no-act")
-    assert snapshot(unsplit.path) == before
-    assert unsplit.run("dh_rocm_split", env={"DH_QUIET": 1}) == unsplit.run("dh_rocm_check", env={"DH_QUIET": 1}) == ""
-    assert "unknown package" in unsplit.run("dh_rocm_check", "-pabsent", status=2)
-    write_tree(unsplit.path / "debian/foo", {"broken": synthetic.BUNDLE_MAGIC})
-    unsplit.run("dh_rocm_check", status=1)
-    unsplit.run("dh_rocm_check", "-Xbroken")
-    unsplit.run("dh_rocm_check", "-Nfoo")

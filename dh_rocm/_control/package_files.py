@@ -31,11 +31,24 @@ def add_script_snippet(package: str, script: str, text: str) -> None:
     files.write(path, text + existing if script == "postinst" else existing + text)
 
 
+def take_triggers(package: str) -> str:
+    """Removes the triggers that debhelper's commands have generated so far, and returns them."""
+    path = f"{GENERATED}/{package}/triggers"
+    text = files.read(path)
+    files.remove(path)
+    return text
+
+
+def add_triggers(package: str, text: str) -> None:
+    if text:
+        files.write(f"{GENERATED}/{package}/triggers", text, append=True)
+
+
 def install_logs(package: str) -> list[str]:
     return sorted(glob.glob(f"{GENERATED}/{package}/installed-by-*"))
 
 
 def installed_from(packages: Iterable[str]) -> list[str]:
     """The files and folders that debhelper's commands took for these packages."""
-    lines = (line for package in packages for log in install_logs(package) for line in files.read(log).split("\n"))
-    return [os.path.normpath(line) for line in lines if line.strip()]
+    logs = [log for package in packages for log in install_logs(package)]
+    return [os.path.normpath(line) for log in logs for line in files.read(log).split("\n") if line.strip()]

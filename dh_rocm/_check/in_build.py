@@ -1,0 +1,148 @@
+"""Checking the package trees of a build, against the source's targets."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from .._control import package_files
+from .._control.config import Binary, Config
+from .._formats.model import Effort
+from .._gpu.targets import Target, spelled, uncovered
+from .._inventory.folder import read_folder
+from .._inventory.package import Package
+from .._layout import relations
+from .._layout.family import Family
+from .._system import files
+from .conflicts import conflict_findings
+from .coverage import measured_targets
+from .dependencies import installed_targets
+from .findings import finding
+from .overrides import reject_unknown_tags
+from .rules import TargetChoice, backend_was_off, judge, shortfall
+from .subject import Subject
+from .verdict import Note, Row, Verdict
+
+_NEVER_LIMITING = ("libc6", "libgcc-s", "libstdc++", "libamdhip64")
+
+
+class BuiltSource(NamedTuple):
+    config: Config
+    targets: list[Target]
+    trees: Mapping[str, str]  # of the packages that are built
+    acted: Collection[str]
+    excluded: tuple[str, ...]
+    override_files: Mapping[str, str]  # by stanza
+    alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that they provide
+
+
+class Measurement(NamedTuple):
+    package: Package
+    field: str  # the value of X-ROCm-GPU-Architecture
+
+
+def check_build(source: BuiltSource, effort: Effort, targets: TargetChoice | None) -> tuple[Verdict, list[Measurement]]:
+    check = _Check(source, effort, targets)
+    check.run()
+    return check.verdict, check.measurements
+
+
+class _Check:
+    def __init__(self, source: BuiltSource, effort: Effort, targets: TargetChoice | None) -> None:
+        self.verdict = Verdict()
+        self.measurements: list[Measurement] = []
+        self._source = source
+        self._binaries = [binary for binary in source.config.binaries if binary.name in source.trees]
+        self._subjects = {binary.name: self._read(binary, effort) for binary in self._binaries}
+        self._expected = source.targets
+        if targets:
+            everything = [package for subject in self._subjects.values() for package in subject.packages]
+            self._expected = list(targets(Subject(everything)))
+
+    def run(self) -> None:
+        acted = [binary for binary in self._binaries if self._acted_in(binary)]
+        for binary in acted:
+            self._check(binary)
+        self._require_hip(acted)
+        self._check_conflicts()
+
+    def _read(self, binary: Binary, effort: Effort) -> Subject:
+        source = self._source
+        override_file = source.override_files.get(binary.name)
+        overrides = files.read(override_file) if override_file else ""
+        reject_unknown_tags(overrides, override_file or "")
+        packages = []
+        for name in [binary.name, *source.config.members(binary)]:
+            if root := source.trees.get(name):
+                package = read_folder(root, effort) if os.path.isdir(root) else Package(root)
+                package.fields, package.overrides = {"package": name}, overrides
+                package.exclude([*source.excluded, f"{root}/DEBIAN/"])
+                packages.append(package)
+        return Subject(packages)
+
+    def _acted_in(self, binary: Binary) -> list[Package]:
+        return [package for package in self._subjects[binary.name].packages if package.name in self._source.acted]
+
+    def _check(self, binary: Binary) -> None:
+        subject = self._subjects[binary.name]
+        expected = subject.held_targets() if binary.flavour or not self._expected else self._expected
+        findings = list(judge(subject, expected))
+        covered = measured_targets(subject, expected)
+        libraries: dict[str, list[Target]] = {}
+        needed = covered
+        if subject.is_host_only() and not binary.flavour:
+            libraries, needed = self._linked_targets(subject), expected
+            covered = _in_common(list(libraries.values()))
+            self.verdict.rows.append(Row(subject.name, [], covered, Note.HOST_ONLY))
+        elif subject.code:
+            libraries = self._linked_targets(subject)
+            self.verdict.rows.append(Row(subject.name, expected, covered))
+        for library, held in sorted(libraries.items()):
+            cause = f"It links to {library}, which is for {' '.join(spelled(held))}."
+            findings += shortfall("dependency-lacks-target", subject.name, needed, held, cause)
+        self.verdict.add(subject, [item for item in findings if item.package in self._source.acted])
+        for package in self._acted_in(binary):
+            stands_for_all = package.name in (binary.name, Family(binary.name).for_all)
+            own = covered if stands_for_all else measured_targets(Subject([package]), expected)
+            self.measurements.append(Measurement(package, " ".join(spelled(own))))
+
+    def _linked_targets(self, subject: Subject) -> dict[str, list[Target]]:
+        """The targets of each library that it depends on, where they are limited."""
+        names: set[str] = set()
+        for package in subject.packages:
+            names |= relations.packages_in(package_files.substvars(package.name).get("shlibs:Depends", ""))
+        # Asking dpkg costs more than all the rest of a small package's check.
+        others = [name for name in names if name not in self._source.trees and not name.startswith(_NEVER_LIMITING)]
+        libraries = installed_targets(others)
+        for sibling in names.intersection(self._subjects):
+            if targets := measured_targets(self._subjects[sibling], self._expected):
+                libraries[sibling] = targets
+        return libraries
+
+    def _require_hip(self, acted: list[Binary]) -> None:
+        """Fails a source with no use of a GPU, but not under -A, where the packages with the code are not built."""
+        hip = [binary for binary in self._binaries if not binary.flavour]
+        compiled = [binary for binary in hip if not binary.is_arch_all] or hip
+        judged = [binary for binary in compiled if binary in acted]
+        if self._expected and judged and backend_was_off(self._subjects[binary.name] for binary in hip):
+            blamed = next((binary for binary in judged if binary.is_marked), judged[0]).name
+            cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
+            self.verdict.add(self._subjects[blamed], [finding("no-device-code", blamed, None, cause, self._expected)])
+
+    def _check_conflicts(self) -> None:
+        claims, owners = {}, {}
+        for subject in self._subjects.values():
+            for package in subject.packages:
+                shipped = [(path, "") for path in package.files]
+                linked = [(path, subject.name) for path in self._source.alternatives.get(package.name, [])]
+                claims[package.name], owners[package.name] = shipped + linked, subject
+        stanzas = {stanza.package: stanza for stanza in self._source.config.document.stanzas[1:]}
+        for item in conflict_findings(claims, stanzas):
+            self.verdict.add(owners[item.package], [item])
+
+
+def _in_common(lists: list[list[Target]]) -> list[Target]:
+    """The targets that every list covers."""
+    common = {target._replace(sramecc="", xnack=target.xnack.strip("-")) for held in lists for target in held}
+    for held in lists:
+        common.difference_update(uncovered(common, held))
+    return [target for target in common if not target.xnack or Target(target.processor) not in common]

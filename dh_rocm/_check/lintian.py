@@ -1,0 +1,27 @@
+"""The lintian tags that are wrong about a package with device code."""
+
+import re
+
+from .._formats.any_file import CODE_OBJECT
+from .._inventory.package import FIELD, Package
+
+_CODE_OBJECT_TAGS = (
+    "binary-from-other-architecture",
+    "shared-library-lacks-prerequisites",
+    "unstripped-binary-or-object",
+)
+
+
+def device_code_overrides(package: Package, multiarch: str, *, has_field: bool) -> dict[str, list[str]]:
+    """The contexts of each tag."""
+    tags = {"unknown-field": [FIELD]} if has_field else {}
+    if paths := package.binaries_where(lambda contents: contents.form == CODE_OBJECT):
+        contexts = [_context(path, multiarch) for path in paths]
+        tags |= dict.fromkeys(_CODE_OBJECT_TAGS, contexts)
+    return tags
+
+
+def _context(path: str, multiarch: str) -> str:
+    # With Multi-Arch: same, the overrides must be the same on every architecture.
+    pattern = re.sub(r"[^\w/.+-]+", "*", path.replace(multiarch, "*"), flags=re.ASCII)
+    return f"[{pattern}*]" if pattern.endswith("/") else f"[{pattern}]"

@@ -1,0 +1,31 @@
+"""The rules that a build's check and a check of finished files share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from .._gpu.targets import Target, uncovered
+from .coverage import coverage_findings
+from .file_faults import file_findings
+from .findings import Finding, finding
+from .subject import Subject, rocm_libraries
+
+TargetChoice = Callable[[Subject], Sequence[Target]]
+
+
+def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
+    """Everything that the files alone decide. Whether having no code is a fault is for the caller to say."""
+    yield from file_findings(subject, expected)
+    yield from coverage_findings(subject, expected, elsewhere)
+    if subject.is_host_only():
+        used = " ".join(rocm_libraries(subject.rocm_users())) or "functions of ROCm or OpenCL"
+        yield Finding("host-only", subject.name, cause=f"It has no device code of its own, and uses {used}.")
+
+
+def shortfall(tag: str, package: str, asked: Iterable[Target], held: Iterable[Target], cause: str) -> list[Finding]:
+    """A finding if a list of targets, such as a dependency's, does not cover all that are asked for."""
+    lacking = uncovered(asked, held)
+    return [finding(tag, package, None, cause, lacking)] if lacking else []
+
+
+def backend_was_off(subjects: Iterable[Subject]) -> bool:
+    """Whether a whole source or upload makes no use of a GPU. One package without any is just its documentation."""
+    return not any(subject.may_have_code() or subject.rocm_users() for subject in subjects)

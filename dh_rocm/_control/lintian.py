@@ -1,0 +1,25 @@
+"""Writes overrides for the lintian tags that are wrong about what dh-rocm generates."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from .._system import files
+
+Overrides = Mapping[str, Sequence[str]]  # the contexts of each tag
+ANY_CONTEXT = ("",)
+
+
+def add_overrides(package: str, tree: str, parent: str, tags: Overrides) -> None:
+    path = f"{tree}/usr/share/lintian/overrides/{package}"
+    existing = files.read(path)
+    # lintian complains of a duplicate, and the maintainer may have been there first.
+    new = {tag: contexts for tag, contexts in tags.items() if not _is_overridden(existing, tag, contexts[0])}
+    if new:
+        from .._system.templates import render
+
+        text = render("lintian-overrides.j2", package=package, parent=parent, tags=new)
+        files.write(path, "\n".join(filter(None, (existing.rstrip("\n"), text))))
+
+
+def _is_overridden(text: str, tag: str, context: str) -> bool:
+    return bool(re.search(rf"^([^#\n]*: *)?{tag}( +\*| +{re.escape(context)})? *$", text, re.MULTILINE))

@@ -1,0 +1,43 @@
+"""A target's prefix, and links into and out of it. Paths are relative to the root, as they are in a package."""
+
+import os
+import re
+
+_PREFIX = re.compile(r"usr/lib/[^/]+/rocm-targets/(?P<processor>[^/]+)/")
+
+
+def prefix_of(multiarch: str, processor: str) -> str:
+    return f"usr/lib/{multiarch}/rocm-targets/{processor}"
+
+
+def in_prefix(path: str, prefix: str) -> str:
+    return prefix if path == "usr" else f"{prefix}/{path.removeprefix('usr/')}"
+
+
+def ordinary_path(path: str) -> str:
+    """Where a file of a prefix appears through the alternatives."""
+    match = _PREFIX.match(path)
+    return f"usr/{path[match.end() :]}" if match else path
+
+
+def prefix_processor(path: str) -> str | None:
+    """The processor in whose prefix a path is."""
+    match = _PREFIX.match(path)
+    return match["processor"] if match else None
+
+
+def parents(path: str) -> list[str]:
+    """The folders above a path, outermost first."""
+    return [path[:index] for index, character in enumerate(path) if character == "/" and index]
+
+
+def link_target(path: str, text: str) -> str:
+    """The path that a link at `path` leads to."""
+    return os.path.normpath(os.path.join("/", os.path.dirname(path), text)).lstrip("/")
+
+
+def link_text(path: str, target: str) -> str:
+    """The text of a link at `path`. Debian Policy wants it relative within a top-level folder, and else absolute."""
+    if path.partition("/")[0] != target.partition("/")[0]:
+        return f"/{target}"
+    return os.path.relpath(f"/{target}", f"/{os.path.dirname(path)}")

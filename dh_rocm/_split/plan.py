@@ -1,0 +1,100 @@
+"""The plan of a split, and the part of it that is stored for the steps after dh_rocm_split."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from .._errors import Error
+from .._layout.alternatives import Choice, Slave
+from .._layout.family import Family
+from .._system import files, state
+
+_STORED = f"{state.PACKAGING}/plan.json"
+_UNDER_WAY = f"{state.PACKAGING}/split-under-way"
+
+
+class PackagePlan(NamedTuple):
+    """What one package gets besides its files."""
+
+    name: str
+    substvars: dict[str, str]
+    superseded: dict[str, list[str]]  # by relation field: the packages whose older versions it names
+    fields: dict[str, str]  # "" removes one
+    alternatives: list[Choice]
+    snippets: dict[str, str]  # by maintainer script
+    run_paths: dict[str, str]  # by file
+    overrides: list[str]  # lintian tags
+
+    @property
+    def ordinary_paths(self) -> list[str]:
+        """The paths that its alternatives provide."""
+        return sorted({slave.link.lstrip("/") for choice in self.alternatives for slave in choice.slaves})
+
+    def describe(self) -> Iterator[str]:
+        for name, value in self.substvars.items():
+            yield f"set ${{{name}}} to '{value}'"
+        for field, packages in self.superseded.items():
+            yield f"add {field} on older versions of {', '.join(packages)}"
+        for field, value in self.fields.items():
+            yield f"set {field} to {value}" if value else f"remove {field}"
+        for choice in self.alternatives:
+            yield f"register {choice.path} with priority {choice.priority}"
+            yield from (f"provide {slave.link} -> {slave.path}" for slave in choice.slaves)
+        for script in self.snippets:
+            yield f"add a snippet to {script}"
+        for file, run_path in self.run_paths.items():
+            yield f"give {file} the run path {run_path}"
+        for tag in self.overrides:
+            yield f"override lintian's {tag}"
+
+
+class FamilyPlan(NamedTuple):
+    family: Family
+    has_prefixes: bool
+    packages: list[PackagePlan]
+    unbuilt: list[str]  # generated packages that this build has nothing for
+
+    @classmethod
+    def from_json(cls, stored: Any) -> Self:
+        plan = cls(*stored)
+        family = Family(*plan.family)
+        packages = [_package_from_json(package) for package in plan.packages]
+        return plan._replace(family=family._replace(processors=tuple(family.processors)), packages=packages)
+
+
+def _package_from_json(stored: Any) -> PackagePlan:
+    package = PackagePlan(*stored)
+    choices = []
+    for path, priority, slaves in package.alternatives:
+        choices.append(Choice(path, priority, [Slave(*slave) for slave in slaves]))
+    return package._replace(alternatives=choices)
+
+
+class StoredPlan:
+    """The plans that have been applied in this build."""
+
+    def __init__(self) -> None:
+        if os.path.exists(_UNDER_WAY):
+            raise Error("dh_rocm_split did not finish. Run 'debian/rules binary' again.")
+        plans = map(FamilyPlan.from_json, state.load(_STORED) or [])
+        self.families = {plan.family.name: plan for plan in plans}
+
+    @property
+    def packages(self) -> dict[str, PackagePlan]:
+        return {package.name: package for plan in self.families.values() for package in plan.packages}
+
+    @property
+    def unbuilt(self) -> list[str]:
+        return [package for plan in self.families.values() for package in plan.unbuilt]
+
+    @property
+    def with_prefixes(self) -> list[Family]:
+        return [plan.family for plan in self.families.values() if plan.has_prefixes]
+
+    def begin(self) -> None:
+        """Until `save`, every step refuses the trees, which may be half split."""
+        files.write(_UNDER_WAY, "")
+
+    def save(self) -> None:
+        state.save(_STORED, list(self.families.values()))
+        files.remove(_UNDER_WAY)
