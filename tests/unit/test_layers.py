@@ -1,0 +1,59 @@
+"""The layers of docs/architecture.md, whose table is the rule."""
+
+import ast
+import re
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+from support.commands import REPOSITORY
+
+import dh_rocm
+
+PACKAGE = Path(dh_rocm.__file__).parent
+MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
+
+
+def rows():
+    """The row of each module or package."""
+    cells = re.findall(r"^\| (`_.*?) \|", (REPOSITORY / "docs/architecture.md").read_text(), re.MULTILINE)
+    return {name: number for number, cell in enumerate(cells) for name in re.findall(r"`(_\w+)", cell)}
+
+
+def nodes(module):
+    return ast.walk(ast.parse((PACKAGE / module).read_text()))
+
+
+def imported(module):
+    """Full names, also of imports inside functions."""
+    package = ".".join(["dh_rocm", *module.parent.parts])
+    for node in nodes(module):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def layer(module):
+    return module.parts[0].removesuffix(".py")
+
+
+def test_each_layer_imports_only_from_the_rows_above_it():
+    row = rows()
+    assert set(row) == set(map(layer, MODULES))
+    for module in MODULES:
+        used = {name.split(".")[1] for name in imported(module) if name.startswith("dh_rocm.")}
+        for other in used - {layer(module), "__version__"}:
+            assert row[other] < row[layer(module)], f"{module} imports {other}"
+
+
+@pytest.mark.parametrize("module", [module for module in MODULES if layer(module) == "_layout"], ids=str)
+def test_the_layout_rules_touch_no_file(module):
+    assert [name for name in imported(module) if re.match(r"dh_rocm\._system|shutil|subprocess", name)] == []
+
+
+def test_only_the_commands_print_or_exit():
+    for module in MODULES:
+        called = {ast.unparse(node.func) for node in nodes(module) if isinstance(node, ast.Call)}
+        assert layer(module) == "_cli" or not called & {"print", "sys.exit"}, module

@@ -1,0 +1,122 @@
+"""The relation rules, as tables. Nothing here starts a process."""
+
+import pytest
+
+from dh_rocm._layout import dependencies
+from dh_rocm._layout.family import Family, parent_among, parent_of, processor_of
+
+GPUS = ("gfx908", "gfx90a")
+
+
+def family(name="foo", split=True, per_target=True, **fields):
+    return Family(name, GPUS, split, per_target, {key.replace("_", "-"): value for key, value in fields.items()})
+
+
+def same(package):
+    return f"{package} (= ${{binary:Version}})"
+
+
+SIBLINGS = [family("lib"), family("fat", split=False)]
+
+
+@pytest.mark.parametrize(
+    ("package", "parent", "processor", "among"),
+    [
+        ("foo", None, None, "foo"),
+        ("foo-gfx90a", "foo", "gfx90a", "foo"),
+        ("foo-gfx10-3-generic", "foo", "gfx10-3-generic", "foo"),
+        ("foo-gfx-all", "foo", None, "foo"),
+        ("foo-common", None, None, "foo"),
+        ("bar-common", None, None, "bar-common"),
+        ("bar-common-common", None, None, "bar-common"),
+        ("libsdl-gfx1.2", None, None, None),
+    ],
+)
+def test_names(package, parent, processor, among):
+    assert (parent_of(package), processor_of(package)) == (parent, processor)
+    assert parent_among(package, ["foo", "bar", "bar-common"]) == among
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "in_part", "in_common"),
+    [
+        ("Pre-Depends", "dpkg (>= 1.17)", ["dpkg (>= 1.17)"], ["dpkg (>= 1.17)"]),
+        ("Pre-Depends", "lib (>= 2) [amd64]", ["lib-gfx90a (>= 2) [amd64]"], []),
+        ("Pre-Depends", "other | lib", ["other | lib-gfx90a"], []),
+        ("Pre-Depends", "fat, library", ["fat", "library"], ["fat", "library"]),
+        ("Recommends", "lib, other", ["lib-gfx90a", "other"], []),
+        ("Suggests", "lib", ["lib"], []),
+        ("Conflicts", "virtual, old (<< 2)", ["old (<< 2)"], ["old (<< 2)"]),
+        ("Built-Using", "${x:Built-Using}", ["${x:Built-Using}"], ["${x:Built-Using}"]),
+        ("Enhances", "other", [], []),
+    ],
+)
+def test_what_generated_stanzas_inherit(field, written, in_part, in_common):
+    foo = family(provides="virtual", **{field.lower(): written})
+    assert dependencies.stanza_relations(foo, "gfx90a", SIBLINGS).get(field, []) == in_part
+    assert dependencies.stanza_relations(foo, None, SIBLINGS).get(field, []) == in_common
+
+
+def test_a_part_with_loose_files_needs_nothing():
+    assert dependencies.stanza_relations(family(per_target=False, depends="lib"), "gfx90a", SIBLINGS) == {
+        "Depends": ["${misc:Depends}"],
+        "Enhances": ["foo"],
+        "Provides": [same("foo-gfx-part")],
+        "Breaks": ["foo (<< ${binary:Version})"],
+        "Replaces": ["foo (<< ${binary:Version})"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("rival", "conflicts"),
+    [
+        (family("bar", conflicts="foo"), ["bar", "bar-gfx-part", "bar-common"]),
+        (family("bar", per_target=False, conflicts="virtual"), ["bar", "bar-gfx-part"]),
+        (family("bar", split=False, conflicts="foo"), ["bar"]),
+        (family("bar", conflicts="foo (<< 2)"), []),
+    ],
+)
+def test_a_part_conflicts_with_its_parents_rivals(rival, conflicts):
+    foo = family(provides="virtual")
+    assert dependencies.stanza_relations(foo, "gfx90a", [foo, rival]).get("Conflicts", []) == conflicts
+
+
+@pytest.mark.parametrize(
+    ("foo", "package", "has_common", "depends"),
+    [
+        (family(), "foo", True, f"{same('foo-gfx-all')} | {same('foo-gfx908')} | {same('foo-gfx90a')}"),
+        (family(), "foo-gfx-all", True, f"{same('foo-gfx908')}, {same('foo-gfx90a')}"),
+        (family(), "foo-gfx90a", True, same("foo-common")),
+        (family(), "foo-gfx90a", False, ""),
+        (family(), "foo-common", True, ""),
+        (family(split=False), "foo", False, ""),
+    ],
+)
+def test_rocm_depends(foo, package, has_common, depends):
+    assert dependencies.rocm_depends(foo, package, has_common=has_common) == depends
+
+
+@pytest.mark.parametrize(
+    ("foo", "stanzas", "replaced"),
+    [
+        (family(split=False), [], ["foo-gfx906", "foo-common"]),
+        (family(per_target=False), ["foo-common"], ["foo-gfx906"]),
+        (family(), [], []),
+        (family(split=False, architecture="all"), [], []),
+    ],
+)
+def test_a_parent_supersedes_older_parts(foo, stanzas, replaced):
+    superseded = dependencies.superseded(foo, ["gfx906"], stanzas)
+    assert (superseded.get("Replaces", []), superseded["Breaks"]) == (replaced, [*replaced, "foo-gfx-part"])
+
+
+@pytest.mark.parametrize(
+    ("package", "depends"),
+    [
+        ("foo-gfx90a", ["libc6 (>= 2.36)", same("lib-gfx90a"), "fat"]),
+        ("foo-common", ["libc6 (>= 2.36)", "lib (>= 1)", "fat"]),
+    ],
+)
+def test_library_depends(package, depends):
+    found = ["libc6 (>= 2.36)", "foo (>= 1)", "lib (>= 1)", "fat"]
+    assert dependencies.library_depends(family(), package, found, SIBLINGS) == depends
