@@ -39,8 +39,15 @@ def test_every_field_and_variable_is_documented(manual):
 
 def test_the_docs_are_current(manual):
     assert (REPOSITORY / "docs/tags.md").read_text() == (manual / "tags.md").read_text(), "run: make docs"
-    assert f"{limits.UNITS_PER_FILE:,}" in (REPOSITORY / "docs/formats.md").read_text()
     assert f"({dh_rocm.__version__})" in (REPOSITORY / "debian/changelog").read_text().partition("\n")[0]
+
+
+def test_the_manual_has_each_limit_as_the_code_has_it():
+    table = (REPOSITORY / "docs/formats.md").read_text().partition("## Limits")[2]
+    units = {"": 1, "MiB": 1 << 20, "GiB": 1 << 30}
+    rows = re.findall(r"^\| `(\w+)` \|.*\| ([\d,]+) ?([MG]iB|)[^|]*\|$", table, re.MULTILINE)
+    documented = {name: int(number.replace(",", "")) * units[unit] for name, number, unit in rows}
+    assert documented == {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
 
 
 @pytest.mark.parametrize(
