@@ -12,7 +12,6 @@ from .._errors import Error
 from .._gpu.target_list import TargetList
 from .._gpu.targets import Target
 
-_STARTED = f"{state.ROOT}/plan.json"
 
 
 class Build(NamedTuple):
@@ -50,9 +49,9 @@ class Plan(NamedTuple):
     def require_unchanged(self, *, start: bool = False) -> None:
         """What an earlier run built must not be taken for what this one asks for."""
         summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
-        started = state.load(_STARTED)
+        started = state.load(state.STARTED)
         if started is None and start:
-            state.save(_STARTED, summary)
+            state.save(state.STARTED, summary)
         elif started not in (None, summary):
             raise Error(
                 f"this tree was built for [{'; '.join(started)}], but is now set up for [{'; '.join(summary)}]. "

@@ -32,7 +32,7 @@ class BuiltSource(NamedTuple):
     acted: Collection[str]
     excluded: tuple[str, ...]
     override_files: Mapping[str, str]  # by stanza
-    alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that they provide
+    alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that lead into its prefixes
 
 
 class Measurement(NamedTuple):
@@ -71,7 +71,7 @@ class _Check:
         overrides = files.read(override_file) if override_file else ""
         reject_unknown_tags(overrides, override_file or "")
         packages = []
-        for name in [binary.name, *source.config.members(binary)]:
+        for name in [binary.name, *source.config.members(binary.name)]:
             if root := source.trees.get(name):
                 package = read_folder(root, effort) if os.path.isdir(root) else Package(root)
                 package.fields, package.overrides = {"package": name}, overrides

@@ -2,6 +2,7 @@
 
 import re
 
+from .._control.binary_control import spelled_by_dpkg
 from .._formats.any_file import CODE_OBJECT
 from .._inventory.package import FIELD, Package
 
@@ -14,7 +15,7 @@ _CODE_OBJECT_TAGS = (
 
 def device_code_overrides(package: Package, multiarch: str, *, has_field: bool) -> dict[str, list[str]]:
     """The contexts of each tag."""
-    tags = {"unknown-field": [FIELD]} if has_field else {}
+    tags = {"unknown-field": [spelled_by_dpkg(FIELD)]} if has_field else {}
     if paths := package.binaries_where(lambda contents: contents.form == CODE_OBJECT):
         contexts = [_context(path, multiarch) for path in paths]
         tags |= dict.fromkeys(_CODE_OBJECT_TAGS, contexts)

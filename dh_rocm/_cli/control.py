@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 
 from .._control import update
+from .._control.compat import files_without_a_package_name
 from .._control.config import Config, parse_config, read_config
 from .._control.document import PATH
 from .._debhelper.call import Call, Messages
@@ -33,6 +34,7 @@ def run(options: Namespace) -> int:
     if is_selective and call is None:
         return 0
     after = update.updated_text(config, set(call.trees) - set(call.acted) if call else ())
+    _warn_of_unnamed_files(config, report)
     if after == before:
         return 0
     if options.check or is_in_sequence():
@@ -45,6 +47,15 @@ def run(options: Namespace) -> int:
         if not os.environ.get("DH_QUIET"):
             report.say(f"updated {PATH}")
     return 0
+
+
+def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
+    if len(config.binaries) == 1 and config.binaries[0].is_split:
+        for name in files_without_a_package_name(config.document.stanzas[0]):
+            report.warn(
+                f"debhelper counts the generated stanzas, and then wants each file to name its package. "
+                f"Rename debian/{name} to debian/{config.binaries[0].name}.{name}."
+            )
 
 
 def _targets_in(path: str, config: Config, report: Messages) -> TargetList:

@@ -2,25 +2,47 @@
 
 from collections.abc import Callable, Mapping
 
+from debian.deb822 import Deb822
+
 from .._layout import relations
 from .._system import files
 
 _FILE_LIST = "debian/files"
 
 
-def amend(path: str, fields: Mapping[str, str], superseded: Mapping[str, list[str]]) -> None:
-    """Sets `fields`, where "" removes one, and adds a relation to each older version of a `superseded` package."""
-    from debian.deb822 import Deb822
+def version_in(tree: str) -> str | None:
+    """None until dpkg-gencontrol has run for the tree."""
+    return _read(tree).get("Version")
 
-    control = Deb822(files.read(path).split("\n"))
-    for name, packages in superseded.items():
-        added = [f"{package} (<< {control['Version']})" for package in packages]
-        control[name] = ", ".join(dict.fromkeys([*relations.clauses(control.get(name, "")), *added]))
+
+def amend(tree: str, fields: Mapping[str, str], added: Mapping[str, list[str]]) -> None:
+    """Sets `fields`, where "" removes one, and adds clauses to relations."""
+    control = _read(tree)
+    if not control:
+        return
+    for name, clauses in added.items():
+        if clauses:
+            own = [clause.replace(relations.OWN_VERSION, control["Version"]) for clause in clauses]
+            control[name] = relations.merged(control.get(name, ""), own)
     for name, value in fields.items():
         control.pop(name, None)
         if value:
-            control[name] = value
-    files.write(path, control.dump())
+            control[spelled_by_dpkg(name)] = value
+    _write(tree, control)
+
+
+def pin_to(tree: str, versions: Mapping[str, str]) -> None:
+    """Where the package depends on one of these at its own version, makes that the other's version."""
+    control = _read(tree)
+    pinned = {f"{name} (= {control['Version']})": f"{name} (= {version})" for name, version in versions.items()}
+    if "Depends" in control:
+        control["Depends"] = ", ".join(pinned.get(clause, clause) for clause in relations.clauses(control["Depends"]))
+        _write(tree, control)
+
+
+def spelled_by_dpkg(field: str) -> str:
+    """lintian names a field as the package spells it, so existing overrides have this spelling."""
+    return field.title()
 
 
 def unlist(is_unwanted: Callable[[str], bool]) -> None:
@@ -29,3 +51,11 @@ def unlist(is_unwanted: Callable[[str], bool]) -> None:
     kept = [line for line in lines if not is_unwanted(line.partition("_")[0].removesuffix("-dbgsym"))]
     if kept != lines:
         files.write(_FILE_LIST, "".join(kept))
+
+
+def _read(tree: str) -> Deb822:
+    return Deb822(files.read(f"{tree}/DEBIAN/control").split("\n"))
+
+
+def _write(tree: str, control: Deb822) -> None:
+    files.write(f"{tree}/DEBIAN/control", control.dump())

@@ -8,11 +8,14 @@ from .._errors import suggestion
 from .._gpu.target_list import TargetList, TargetListError, parse_target_list
 from .._gpu.targets import SPIRV
 from .._layout import relations
+from .._layout.dependencies import ROCM_DEPENDS
 from .._layout.family import Family
 from . import fields
 from .arguments import PLACEHOLDERS, ArgumentError, parse_arguments
+from .compat import compat_level
 from .document import Document, Stanza, read_document
 
+_AUTOMATIC_SUBSTVARS = 14  # from this compat level on, debhelper adds ${rocm:Depends} by itself
 _DECLARATION = re.compile(r"x[bcs]*-x-rocm-gpu-architecture")
 
 
@@ -50,7 +53,7 @@ class Config(NamedTuple):
     def is_plain(self) -> bool:
         """One build, and nothing to split or to supersede."""
         stanzas = [binary.stanza for binary in self.binaries]
-        has_parts = any(stanza.has(fields.LAYOUT) or "${rocm:Depends}" in stanza.get("Depends") for stanza in stanzas)
+        has_parts = any(stanza.has(fields.LAYOUT) or ROCM_DEPENDS in stanza.get("Depends") for stanza in stanzas)
         return not (self.per_target or self.flavours or self.generated or has_parts)
 
     def family(self, binary: Binary, processors: Sequence[str]) -> Family:
@@ -59,8 +62,8 @@ class Config(NamedTuple):
         own_processors = () if binary.flavour else tuple(processors)
         return Family(binary.name, own_processors, binary.is_split, self.per_target, values)
 
-    def members(self, binary: Binary) -> list[str]:
-        return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == binary.name]
+    def members(self, parent: str) -> list[str]:
+        return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == parent]
 
 
 def read_config() -> Config:
@@ -161,7 +164,8 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
         reject(fields.LAYOUT, f"a flavour has no GPU targets to split by. Remove this field or {fields.FLAVOUR}.")
     if is_split and per_target and binary.is_arch_all:
         reject(fields.LAYOUT, "per-target files depend on the architecture. Use another Architecture than all.")
-    if is_split and "${rocm:Depends}" not in relations.clauses(stanza.get("Depends")):
+    names_parts = ROCM_DEPENDS in relations.clauses(stanza.get("Depends"))
+    if is_split and not names_parts and compat_level(document.stanzas[0]) < _AUTOMATIC_SUBSTVARS:
         reject(
             "Depends" if stanza.has("Depends") else fields.LAYOUT,
             f"{binary.name} is split, so its Depends needs ${{rocm:Depends}}, which brings in the per-GPU packages. "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from .._system import files
 
@@ -22,4 +23,5 @@ def add_overrides(package: str, tree: str, parent: str, tags: Overrides) -> None
 
 
 def _is_overridden(text: str, tag: str, context: str) -> bool:
-    return bool(re.search(rf"^([^#\n]*: *)?{tag}( +\*| +{re.escape(context)})? *$", text, re.MULTILINE))
+    patterns = re.findall(rf"^(?:[^#\n]*: *)?{tag}(?: +(.*?))? *$", text, re.MULTILINE)
+    return any(not pattern or fnmatchcase(context, pattern.replace("[", "[[]")) for pattern in patterns)

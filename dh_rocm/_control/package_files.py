@@ -2,33 +2,62 @@
 
 import glob
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 from .._system import files
 
 GENERATED = "debian/.debhelper/generated"
+OUR_HELPER = "dh_rocm_split"
+SCRIPTS = ("preinst", "postinst", "prerm", "postrm")
+
+# python-debian drops the lines with dpkg's operators != and $=.
+_SUBSTVAR = re.compile(r"(?P<name>\w[-:\w]*)(?P<operator>[?!$]?=)(?P<value>.*?)\s*")
+_SNIPPET = re.compile(
+    r"^# Automatically added by (?P<helper>\w+).*\n(?P<text>(?s:.*?))^# End automatically added section\n", re.MULTILINE
+)
 
 
 def substvars(package: str) -> dict[str, str]:
-    from debian.substvars import Substvars
-
-    return dict(Substvars.load_from_path(f"debian/{package}.substvars", missing_ok=True))
-
-
-def set_substvars(package: str, values: dict[str, str]) -> None:
-    """Marked optional, so that dpkg does not warn where a stanza has no use for one."""
-    from debian.substvars import Substvar, Substvars
-
-    with Substvars.load_from_path(f"debian/{package}.substvars", missing_ok=True) as variables:
-        for name, value in values.items():
-            variables.as_substvar[name] = Substvar(value, assignment_operator="?=")
+    matches = map(_SUBSTVAR.fullmatch, files.read(f"debian/{package}.substvars").split("\n"))
+    return {match["name"]: match["value"] for match in matches if match}
 
 
-def add_script_snippet(package: str, script: str, text: str) -> None:
+def set_substvars(package: str, values: Mapping[str, str]) -> None:
+    """Every other line stays. Ours are optional, so that dpkg does not warn where a stanza has no use for one."""
+    path = f"debian/{package}.substvars"
+    lines, operators = [], {}
+    for line in filter(None, files.read(path).split("\n")):
+        match = _SUBSTVAR.fullmatch(line)
+        if not match or match["name"] not in values:
+            lines.append(line)
+        elif match["operator"] != "=":
+            operators[match["name"]] = match["operator"]
+    lines += [f"{name}{operators.get(name, '?=')}{value}" for name, value in values.items()]
+    if values:
+        files.write(path, "\n".join(lines) + "\n")
+
+
+def snippets(package: str, script: str) -> list[tuple[str, str]]:
+    """Each with the helper that added it."""
+    paths = (f"debian/{package}.{script}.debhelper", f"{GENERATED}/{package}/{script}.service")
+    return [(match["helper"], match["text"]) for match in _SNIPPET.finditer("".join(map(files.read, paths)))]
+
+
+def set_our_snippets(package: str, texts: Mapping[str, str]) -> None:
     """Ours come first on installation and last on removal: other snippets may use the ordinary paths."""
-    path = f"debian/{package}.{script}.debhelper"
-    existing = files.read(path)
-    files.write(path, text + existing if script == "postinst" else existing + text)
+    for script in SCRIPTS:
+        path = f"debian/{package}.{script}.debhelper"
+        before = files.read(path)
+        others = _SNIPPET.sub(lambda match: "" if match["helper"] == OUR_HELPER else match[0], before)
+        ours = texts.get(script, "")
+        after = ours + others if script.endswith("inst") else others + ours
+        if after != before:
+            files.write(path, after)
+
+
+def dbgsym_tree(package: str) -> str:
+    return f"debian/.debhelper/{package}/dbgsym-root"
 
 
 def take_triggers(package: str) -> str:

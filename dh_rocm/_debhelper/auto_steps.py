@@ -44,6 +44,9 @@ class _Step:
         self._call.become(options, *self._settings(self._plan.builds[0]))
 
     def run_each(self) -> None:
+        from .._split import build_folders
+        from .split_step import build_folder
+
         call, builds = self._call, self._plan.builds
         self._system.require_repeatable()
         if call.no_act:
@@ -53,7 +56,9 @@ class _Step:
             return
         workspace = self._system.workspace()
         options = self._prepare(workspace)
-        install = _Install(self._plan, self._system.destination(self._plan.config)) if self._name == "install" else None
+        install = _Install(call, self._plan) if self._name == "install" else None
+        if builds[0].gfx:
+            build_folders.before_step(build_folder(workspace, self._plan))
         for number, build in enumerate(builds, 1):
             call.say(f"[{number}/{len(builds)}] {self._name} {build}")
             workspace.enter(build.key)
@@ -65,6 +70,8 @@ class _Step:
             if install:
                 install.end(build)
         workspace.enter(builds[0].key)  # for hooks, and for what .install files take from there
+        if builds[0].gfx:
+            build_folders.after_step(build_folder(workspace, self._plan), lend=bool(install))
         if install:
             install.finish()
 
@@ -88,12 +95,13 @@ class _Step:
 class _Install:
     """Per-target builds install to one path too, and are then compared."""
 
-    def __init__(self, plan: Plan, destination: str) -> None:
+    def __init__(self, call: Call, plan: Plan) -> None:
         from .._split import installs
 
         self._plan = plan
-        self._destination = destination
-        self._folder = installs.begin_install() if plan.builds[0].gfx else ""
+        self._destination = call.build_system.destination(plan.config)
+        self._trees = call.trees
+        self._folder = installs.begin_merge() if plan.builds[0].gfx else ""
 
     def begin(self, build: Build) -> str:
         """Returns the folder that this build installs into."""
@@ -105,7 +113,7 @@ class _Install:
         os.makedirs(_STAGING)
         for path, entry in files.walk(self._destination):  # a Makefile may rely on dh_installdirs
             if entry.is_dir(follow_symlinks=False):
-                os.mkdir(f"{_STAGING}/{path}")
+                files.make_folder(f"{_STAGING}/{path}", files.Attributes.of(entry.path))
         return _STAGING
 
     def end(self, build: Build) -> None:
@@ -116,4 +124,5 @@ class _Install:
         from .._split import installs
 
         if self._folder:
-            installs.merge(self._folder, self._plan.processors, self._destination)
+            made_already = [path for tree in self._trees.values() for path, _ in files.walk(tree)]
+            installs.merge_installs(self._folder, self._plan.processors, self._destination, made_already)

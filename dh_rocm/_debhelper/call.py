@@ -38,6 +38,7 @@ class Call:
         self.override_files = _by_package(facts["overrides"])
         self.excluded = tuple(facts["exclude"])
         self.for_first_package = facts["for_first"]  # the arguments that are not options
+        self.passed_on = facts["passed_on"]  # the arguments for the program that the command runs
         self.no_act = bool(facts["no_act"])
         self.no_scripts = bool(facts["noscripts"])
         self.is_verbose = bool(facts["verbose"])
@@ -67,7 +68,7 @@ class Call:
             names=facts["system"],
             source_folder="".join(facts["sourcedir"]),
             build_folder="".join(facts["builddir"]),
-            arguments=facts["upstream"],
+            arguments=self.passed_on,
             destdir="".join(facts["destdir"]),
             installs_into_package=bool(facts["single_destdir"]),
             packages_using_tmp=facts["uses_tmp"],
@@ -77,10 +78,29 @@ class Call:
         if not self.is_quiet:
             self._say(text)
 
+    @property
+    def scripts(self) -> dict[str, dict[str, str]]:
+        """The maintainer's own, by package and then by name. Only a command that splits has them."""
+        scripts: dict[str, dict[str, str]] = {}
+        for package, name, file in (fact.split("=", 2) for fact in self._facts["script"]):
+            scripts.setdefault(package, {})[name] = file
+        return scripts
+
+    @property
+    def maintscripts(self) -> dict[str, list[list[str]]]:
+        """The lines of each package's .maintscript file. Only a command that splits has them."""
+        lines: dict[str, list[list[str]]] = {}
+        for package, line in (fact.split("=", 1) for fact in self._facts["maintscript"]):
+            lines.setdefault(package, []).append(line.split("\n"))
+        return lines
+
+    def changed(self, arguments: list[str], acted: list[str]) -> Self:
+        other = copy.copy(self)
+        other.arguments, other.acted = arguments, acted
+        return other
+
     def without(self, arguments: Collection[str]) -> Self:
-        narrower = copy.copy(self)
-        narrower.arguments = [word for word in self.arguments if word not in arguments]
-        return narrower
+        return self.changed([word for word in self.arguments if word not in arguments], self.acted)
 
     def skipping_all_but(self, packages: Collection[str]) -> list[str]:
         return skipping(package for package in self.acted if package not in packages)
@@ -116,7 +136,7 @@ class Call:
         later = folders[folders.index(own) + 1 :] if own in folders else folders
         real = shutil.which(self.name, path=":".join(_without_wrappers(later)))
         if real is None:
-            raise Error(f"{self.name} is not in PATH. Install debhelper.")
+            raise Error(f"{self.name} is not in PATH. Install {'dh-python' if 'python' in self.name else 'debhelper'}.")
         environment["PATH"] = ":".join(_without_wrappers(folders))
         split = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)
         command = [real, *self.arguments[:split], *options]

@@ -11,6 +11,7 @@ from .._inventory.package import FIELD, OVERRIDES_FOLDER
 from .._split.plan import StoredPlan
 from .._system import files
 from .call import Call
+from .members import exclusions_by_place
 
 
 def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> Verdict:
@@ -24,9 +25,9 @@ def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> 
         targets=list(builds.targets.targets) if builds.targets else [],
         trees={package: tree for package, tree in call.trees.items() if package not in stored.unbuilt},
         acted=call.acted,
-        excluded=call.excluded,
+        excluded=(*call.excluded, *exclusions_by_place(call, stored)),
         override_files=call.override_files,
-        alternatives={name: package.ordinary_paths for name, package in stored.packages.items()},
+        alternatives={name: package.linked_paths for name, package in stored.packages.items()},
     )
     verdict, measurements = check_build(source, effort, targets)
     if not call.no_act:

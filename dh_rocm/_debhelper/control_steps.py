@@ -1,13 +1,13 @@
 """The wrappers of dh_prep, dh_gencontrol and dh_builddeb."""
 
-import os
-
 from .._check import measured
 from .._control import binary_control
 from .._layout.family import parent_among
-from .._split.plan import StoredPlan
+from .._split.controls import align_versions, finish_control, prepare_substvars
+from .._split.plan import FamilyPlan, StoredPlan
 from .._system import files, state
 from .call import Call, skipping
+from .members import followers
 
 
 def prep(call: Call) -> int:
@@ -17,33 +17,58 @@ def prep(call: Call) -> int:
 
 
 def builddeb(call: Call) -> int:
-    call.become(skipping(StoredPlan().unbuilt))
+    stored = StoredPlan()
+    if not call.no_act:
+        align_versions(stored, call.trees)
+    call.become(skipping(stored.unbuilt))
 
 
 def gencontrol(call: Call) -> int:
     """Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym."""
     stored = StoredPlan()
-    packages = stored.packages
-    if any(package.run_paths for package in packages.values()):  # dh_shlibdeps was overridden with nothing
+    if call.no_act:
+        call.become(skipping(stored.unbuilt))
+    if any(package.run_paths for package in stored.packages.values()):  # dh_shlibdeps was overridden with nothing
         from .elf_steps import add_run_paths
 
         add_run_paths(call, stored)
-    if status := call.run_briefly(skipping(stored.unbuilt)):
+    prepare_substvars(stored)
+    # Options for P alone, such as -DProvides, must not reach the packages that follow it.
+    following = [member for plan in stored.families.values() for member in followers(call, plan)]
+    written = [package for package in call.acted if package not in (*following, *stored.unbuilt)]
+    if written and (status := call.run_briefly(call.skipping_all_but(written))):
         return status
-    if call.no_act:
-        return 0
+    for plan in stored.families.values():
+        behind = _members_behind(call, plan, written)
+        if behind and (status := _follow_parent(call, plan, behind)):
+            return status
+        written += behind
 
     def is_former_member(package: str) -> bool:
         """Without a clean in between, debian/files still lists the packages of an earlier layout."""
         return package in stored.unbuilt or (package not in call.trees and bool(parent_among(package, call.trees)))
 
     binary_control.unlist(is_former_member)
-    measured_fields = measured.load()
-    for name in call.acted:
-        path = f"{call.trees[name]}/DEBIAN/control"
-        fields, superseded = measured_fields.get(name, {}), {}
-        if name in packages:
-            fields, superseded = packages[name].fields | fields, packages[name].superseded
-        if (fields or superseded) and os.path.exists(path):
-            binary_control.amend(path, fields, superseded)
+    measured_fields, packages = measured.load(), stored.packages
+    for name in dict.fromkeys(written):
+        finish_control(name, call.trees[name], packages.get(name), measured_fields.get(name, {}))
     return 0
+
+
+def _members_behind(call: Call, plan: FamilyPlan, written: list[str]) -> list[str]:
+    """The generated packages that still need a control file, or one with P's version."""
+    parent, *members = (package.name for package in plan.packages)
+    if parent in written and followers(call, plan):
+        return members
+    version = binary_control.version_in(call.trees[parent]) if members else None
+    if version is None:
+        return []
+    return [member for member in members if binary_control.version_in(call.trees[member]) not in (None, version)]
+
+
+def _follow_parent(call: Call, plan: FamilyPlan, members: list[str]) -> int:
+    """They get P's version and the call's variables, since their stanzas are made from P's."""
+    variables = [word for word in call.passed_on if word.startswith("-V")]
+    version = binary_control.version_in(call.trees[plan.family.name])
+    for_members = call.changed([f"-p{member}" for member in members], members)
+    return for_members.run(passed_on=[*variables, f"-v{version}"])

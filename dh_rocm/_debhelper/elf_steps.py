@@ -1,4 +1,4 @@
-"""The wrappers of dh_strip, dh_dwz, dh_makeshlibs and dh_shlibdeps."""
+"""The wrappers of the helpers that work on binaries: dh_strip, dh_dwz, dh_makeshlibs and their like."""
 
 import os
 import shutil
@@ -17,16 +17,28 @@ from .._split.libraries import Library, holders, library_overrides, library_view
 from .._split.plan import StoredPlan
 from .._system import files, programs, state
 from .call import Call
-
-_VIEW = f"{state.PACKAGING}/libraries"
+from .members import exclusions_by_place, with_followers
 
 
 def strip(call: Call) -> int:
+    call = _for_split_trees(call)
     call.become(_exclusions(call, lambda contents: contents.breaks_strip))
 
 
 def dwz(call: Call) -> int:
+    call = _for_split_trees(call)
     call.become(_exclusions(call, lambda contents: contents.breaks_dwz))
+
+
+def strip_nondeterminism(call: Call) -> int:
+    _for_split_trees(call).become()
+
+
+def _for_split_trees(call: Call) -> Call:
+    """The call, with its -p, -N and -X extended to where the split has put P's files."""
+    stored = StoredPlan(may_be_joined=True)
+    call = with_followers(call, stored)
+    return call.changed([*(f"-X{file}" for file in exclusions_by_place(call, stored)), *call.arguments], call.acted)
 
 
 def _exclusions(call: Call, is_at_risk: Callable[[Contents], bool]) -> list[str]:
@@ -65,7 +77,7 @@ def _describe_libraries(call: Call, stored: StoredPlan, family: Family) -> int:
             return status
         triggers = package_files.take_triggers(family.name) or triggers
         for name in ("shlibs", "symbols"):
-            if text := files.read(f"{_VIEW}/DEBIAN/{name}"):
+            if text := files.read(f"{_view_folder(family.name)}/DEBIAN/{name}"):
                 for library in view.values():
                     control_files[library.package].setdefault(name, text)
     package_files.add_triggers(family.name, triggers_before)
@@ -81,10 +93,16 @@ def _describe_libraries(call: Call, stored: StoredPlan, family: Family) -> int:
 
 
 def _run_on_view(call: Call, parent: str, view: dict[str, Library]) -> int:
-    files.remove(_VIEW)
+    folder = _view_folder(parent)
+    files.remove(folder)
     for path, library in view.items():
-        files.link_or_copy(library.file, f"{_VIEW}/{path}")
-    return call.run([*call.skipping_all_but([parent]), f"-P{_VIEW}"])
+        files.link_or_copy(library.file, f"{folder}/{path}")
+    return call.run([*call.skipping_all_but([parent]), f"-P{folder}"])
+
+
+def _view_folder(parent: str) -> str:
+    """It ends like P's tree, which a -X may name."""
+    return f"{state.PACKAGING}/libraries/debian/{parent}"
 
 
 def add_run_paths(call: Call, stored: StoredPlan) -> None:
@@ -103,6 +121,7 @@ def add_run_paths(call: Call, stored: StoredPlan) -> None:
 
 def shlibdeps(call: Call) -> int:
     stored = StoredPlan()
+    call = _for_split_trees(call)
     add_run_paths(call, stored)
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
     families = stored.with_prefixes

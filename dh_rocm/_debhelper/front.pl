@@ -28,6 +28,18 @@ sub uses_tmp {
 	} filedoublearray($file);
 }
 
+sub scripts_of {
+	my ($package) = @_;
+	return grep { not m/=$/ } map { "$package=$_=" . pkgfile($package, $_) } qw(preinst postinst prerm postrm);
+}
+
+sub maintscript_of {
+	my ($package) = @_;
+	local $_;
+	my $file = pkgfile($package, 'maintscript') or return;
+	return map { "$package=" . join("\n", @$_) } filedoublearray($file);
+}
+
 sub tree_of {
 	my ($package) = @_;
 	my $is_acted = grep { $_ eq $package } @{$dh{DOPACKAGES}};
@@ -48,7 +60,6 @@ if ($command =~ m{dh_auto_(\w+)$}) {
 	fact('sourcedir', @systems ? $systems[-1]->get_sourcedir : ());
 	fact('builddir', @systems ? $systems[-1]->get_builddir : ());
 	fact('destdir', $destdir);
-	fact('upstream', @{$dh{U_PARAMS}});
 	fact('single_destdir', (getpackages() == 1 and compat(14)) ? 1 : ());
 	fact('uses_tmp', grep { $step eq 'install' and uses_tmp($_) } getpackages());
 	fact('for_first');
@@ -64,6 +75,11 @@ fact('command', $command);
 fact('acted', @{$dh{DOPACKAGES}});
 fact('tree', map { "$_=" . tree_of($_) } @packages);
 fact('overrides', map { "$_=" . pkgfile($_, 'rocm-overrides') } $mode eq 'print' ? @packages : ());
+fact('passed_on', @{$dh{U_PARAMS}});
+if ($command =~ m{dh_(rocm_split|rocm_resplit_\w+|python3|compress|fixperms)$}) {
+	fact('script', map { scripts_of($_) } @packages);
+	fact('maintscript', map { maintscript_of($_) } @packages);
+}
 fact('exclude', @{$dh{EXCLUDE} // []});
 fact(lc($_), $dh{$_} ? 1 : ()) for qw(NO_ACT VERBOSE QUIET NOSCRIPTS);
 fact('architecture', hostarch());

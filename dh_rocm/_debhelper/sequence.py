@@ -4,12 +4,15 @@ import os
 from contextlib import suppress
 
 from .._control.config import read_config
+from .._control.rules import hooks_want_whole_packages
 from .._control.selection import KNOWN_DEFAULT, build_targets, source_targets
 from .._errors import Error
 from .._system import state
 from .call import WRAPPERS
 
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
+_JOINED_AROUND = "DH_ROCM_INTERNAL_JOIN"  # rocm.pm reads it
+_SEE_WHOLE_PACKAGES = ("dh_compress", "dh_fixperms")
 
 
 def is_in_sequence() -> bool:
@@ -24,6 +27,10 @@ def sequence_environment() -> dict[str, str]:
     with suppress(Error):  # dh_rocm_control reports it, and "clean" must still work
         config = read_config()
         needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}
+        if config.per_target or config.generated:
+            split = [binary.name for binary in config.binaries if binary.is_split]
+            hooked = [command for command in _SEE_WHOLE_PACKAGES if hooks_want_whole_packages(command, split)]
+            environment[_JOINED_AROUND] = " ".join(hooked)
         if config.targets is None:
             environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(source_targets(config))
         environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))

@@ -1,13 +1,14 @@
 """dh_rocm_split: tells the planner what debhelper knows, and prints or applies the plan."""
 
 from .._build.plan import Plan
-from .._build.workspace import Workspace
+from .._build.workspace import SOURCE_COPY, Workspace
 from .._control.selection import source_targets
 from .._control.update import require_current
 from .._split.apply import apply
+from .._split.build_folders import BuildFolder
 from .._split.plan import StoredPlan
 from .._split.planner import plan_split
-from .._split.source import BuildFolder, Source
+from .._split.source import Source
 from .call import Call
 
 
@@ -17,10 +18,13 @@ def split_packages(call: Call) -> None:
         require_current(builds.config)
     builds.require_unchanged()
     stored = StoredPlan()
-    planned = plan_split(describe_source(call, builds), done=stored.families)
-    splits = [split for name, split in planned.items() if name in call.acted]
+    source = describe_source(call, builds)
+    plan = plan_split(source, done=stored.families)
+    splits = [split for name, split in plan.splits.items() if name in call.acted]
+    for warning in plan.warnings:
+        call.warn(warning)
     for split in splits:
-        for warning in split.placement.warnings:
+        for warning in split.warnings:
             call.warn(warning)
         if split.placement.summary:
             call.say(f"{split.plan.family.name}: {split.placement.summary}")
@@ -30,22 +34,25 @@ def split_packages(call: Call) -> None:
             for line in split.describe():
                 call.say(line)
     if not call.no_act:
-        apply(splits, call.trees, stored)
+        apply(splits, source, stored)
 
 
 def describe_source(call: Call, builds: Plan) -> Source:
-    build_folders = []
-    for workspace in Workspace.all():
-        folders = {processor: workspace.folder(processor) for processor in builds.processors}
-        build_folders.append(BuildFolder(workspace.place, folders))
-    listed = source_targets(builds.config).processors if builds.targets else []
+    is_per_target = builds.config.per_target and builds.processors
     return Source(
         builds.config,
         builds.processors,
-        listed,
-        call.trees,
-        call.multiarch,
-        build_folders,
-        call.excluded,
-        call.no_scripts,
+        listed_processors=source_targets(builds.config).processors if builds.targets else [],
+        trees=call.trees,
+        multiarch=call.multiarch,
+        build_folders=[build_folder(workspace, builds) for workspace in Workspace.all() if is_per_target],
+        excluded=call.excluded,
+        no_scripts=call.no_scripts,
+        scripts=call.scripts,
+        maintscripts=call.maintscripts,
     )
+
+
+def build_folder(workspace: Workspace, builds: Plan) -> BuildFolder:
+    folders = {processor: workspace.folder(processor) for processor in builds.processors}
+    return BuildFolder(workspace.place, folders, is_source_copy=workspace.place == SOURCE_COPY)

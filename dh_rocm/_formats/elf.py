@@ -12,7 +12,8 @@ from .window import Window
 MAGIC = b"\x7fELF"
 ET_REL = 1
 SHT_SYMTAB, SHT_DYNAMIC, SHT_NOBITS, SHT_DYNSYM = 2, 6, 8, 11
-_DT_NEEDED = 1
+_DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_BUILD_ID_START = 16  # after the note's header and the name "GNU"
 _SHN_XINDEX = 0xFFFF
 
 
@@ -93,6 +94,21 @@ class Elf:
         return next((section for section in self.sections if section.type == section_type), None)
 
     def needed_libraries(self) -> list[str]:
+        return self.dynamic_strings(_DT_NEEDED)
+
+    def run_path(self) -> list[str]:
+        """The folders in which it looks for libraries."""
+        values = self.dynamic_strings(_DT_RUNPATH) or self.dynamic_strings(_DT_RPATH)
+        return [folder for value in values for folder in value.split(":") if folder]
+
+    def build_id(self) -> tuple[bytes, int]:
+        """With its offset in the file. Empty if there is none."""
+        for section in self.sections:
+            if section.name == b".note.gnu.build-id" and section.type != SHT_NOBITS:
+                return self.data(section).peek(_BUILD_ID_START, 64), section.offset + _BUILD_ID_START
+        return b"", 0
+
+    def dynamic_strings(self, wanted_tag: int) -> list[str]:
         dynamic = self.first(SHT_DYNAMIC)
         if dynamic is None:
             return []
@@ -101,7 +117,7 @@ class Elf:
         limits.enforce(dynamic.size, limits.MIB, "the size of the ELF dynamic section")
         strings = self.data(self.sections[dynamic.link])
         entries = self._rows(dynamic, self._layouts.dynamic)
-        return [strings.string(value, "a library's name") for tag, value in entries if tag == _DT_NEEDED]
+        return [strings.string(value, "a library's name") for tag, value in entries if tag == wanted_tag]
 
     def undefined_symbols(self, table: Section, strings: bytes) -> Iterator[bytes]:
         return (_name_at(strings, name) for name, section in self._rows(table, self._layouts.symbol) if section == 0)

@@ -3,7 +3,8 @@
 Those in debian/control come first. Users store them, so they cannot change, and the rest are added at build time.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from . import relations
 from .family import Family
@@ -14,27 +15,82 @@ FOR_ALL_RELATIONS = {"Depends": ["${misc:Depends}", ROCM_DEPENDS]}
 Relations = dict[str, list[str]]  # clauses, by field
 
 
+# In the order of a generated stanza.
+_FIELDS = (
+    "Pre-Depends", "Depends", "Recommends", "Suggests", "Enhances", "Provides",
+    "Conflicts", "Breaks", "Replaces", "Built-Using", "Static-Built-Using",
+)  # fmt: skip
+# Helpers work these out for each package by itself.
+_NEVER_INHERITED = re.compile(r"(shlibs|rocm):.*|.*:Commands")
+
+
 def stanza_relations(family: Family, processor: str | None, siblings: Sequence[Family]) -> Relations:
     """The relations in a part's generated stanza or, with no processor, in P-common's."""
-    fields: Relations = {"Pre-Depends": [], "Depends": ["${misc:Depends}"]}
-    if family.per_target:
-        fields["Pre-Depends"] = _needed(family.clauses("Pre-Depends"), processor, siblings)
-        fields["Depends"] += ["${shlibs:Depends}", *_needed(family.clauses("Depends"), processor, siblings)]
-        if processor:
-            fields["Recommends"] = _needed(family.clauses("Recommends"), processor, siblings)
-            fields["Suggests"] = family.clauses("Suggests")
-    else:
+    fields = {field: _inherited(family, processor, field, family.clauses(field), siblings) for field in _FIELDS}
+    own_depends = ["${misc:Depends}", "${shlibs:Depends}"] if family.per_target else ["${misc:Depends}"]
+    fields["Depends"] = own_depends + fields["Depends"]
+    if not family.per_target:
         fields["Enhances"] = [family.name]
     if processor:
         fields["Provides"] = [relations.same_version(family.any_part)]
+    fields["Conflicts"] += _rivals(family, siblings)
     # Files move between P and its parts when the layout changes.
-    older_parent = f"{family.name} (<< ${{binary:Version}})"
-    fields["Conflicts"] = _except(family.provided, family.clauses("Conflicts")) + _rivals(family, siblings)
-    fields["Breaks"] = [older_parent, *_except(family.provided, family.clauses("Breaks"))]
-    fields["Replaces"] = [older_parent, *_except(family.provided, family.clauses("Replaces"))]
-    fields["Built-Using"] = family.clauses("Built-Using")
-    fields["Static-Built-Using"] = family.clauses("Static-Built-Using")
+    for field in ("Breaks", "Replaces"):
+        fields[field].insert(0, relations.older(family.name))
     return {field: list(dict.fromkeys(clauses)) for field, clauses in fields.items() if clauses}
+
+
+def _inherited(
+    family: Family, processor: str | None, field: str, clauses: list[str], siblings: Sequence[Family]
+) -> list[str]:
+    """What a part, or with no processor P-common, takes over from one of P's relation fields."""
+    if field in ("Conflicts", "Breaks", "Replaces"):
+        return _except(family.provided, clauses)  # else it could not be installed beside P
+    if field.endswith("Built-Using"):
+        return clauses
+    if not family.per_target:
+        return []
+    if field in ("Pre-Depends", "Depends") or (field == "Recommends" and processor):
+        return _needed(clauses, processor, siblings)
+    return clauses if field == "Suggests" and processor else []
+
+
+def field_of(substvar: str) -> str | None:
+    """The relation field to which compat 14 adds a variable by itself, as it adds foo:Depends to Depends."""
+    return next((field for field in _FIELDS if substvar.lower().endswith(f":{field.lower()}")), None)
+
+
+def inherited_substvars(
+    family: Family, package: str, of_parent: Mapping[str, str], siblings: Sequence[Family]
+) -> dict[str, str]:
+    """P's variables for a generated package, by the rules that its stanza follows.
+
+    Helpers that ran before the split filled them from files that are now in the generated packages.
+    """
+    in_provides = family.clauses("Provides")
+    providing = [name for name in of_parent if field_of(name) == "Provides" or f"${{{name}}}" in in_provides]
+    provides = ", ".join([*in_provides, *(of_parent[name] for name in providing)])
+    family = family._replace(fields={**family.fields, "provides": provides})
+    processor = next(iter(family.processors_in(package)), None)
+    values = {}
+    for name, value in of_parent.items():
+        field = field_of(name)
+        if _NEVER_INHERITED.fullmatch(name):
+            continue
+        if name in providing or (field and package == family.for_all):
+            values[name] = ""
+        elif field:
+            clauses = _inherited(family, processor, field, relations.clauses(value), siblings)
+            is_cycle = field.endswith("Depends")
+            values[name] = ", ".join(_except({family.name}, clauses) if is_cycle else clauses)
+        else:
+            values[name] = value
+    return values
+
+
+def part_additions(family: Family, *, parent_has_scripts: bool) -> Relations:
+    """What a per-target part gets at build time. P's scripts stay with P, which alone is configured after all parts."""
+    return {"Recommends": [family.name]} if parent_has_scripts else {}
 
 
 def rocm_depends(family: Family, package: str, *, has_common: bool) -> str:
@@ -56,10 +112,10 @@ def superseded(family: Family, listed_processors: Iterable[str], stanzas: Collec
     `stanzas` names the maintainer's own packages, which were never parts whatever they are called.
     """
     if family.is_metapackage or family.is_arch_all:  # it holds no file that they could have held
-        return {"Breaks": [family.any_part]}
+        return {"Breaks": [relations.older(family.any_part)]}
     members = [*map(family.part, listed_processors), family.common]
-    older = [member for member in members if member not in stanzas]
-    return {"Breaks": [*older, family.any_part], "Replaces": older}
+    older = [relations.older(member) for member in members if member not in stanzas]
+    return {"Breaks": [*older, relations.older(family.any_part)], "Replaces": older}
 
 
 def library_depends(family: Family, package: str, clauses: Iterable[str], siblings: Sequence[Family]) -> list[str]:

@@ -1,6 +1,9 @@
 """Relation fields, kept as written: they hold substvars, which dpkg's own grammar does not allow."""
 
 import re
+from collections.abc import Iterable
+
+OWN_VERSION = "${binary:Version}"
 
 
 def clauses(field: str) -> list[str]:
@@ -21,7 +24,15 @@ def packages_in(field: str) -> set[str]:
 
 
 def same_version(package: str) -> str:
-    return f"{package} (= ${{binary:Version}})"
+    return f"{package} (= {OWN_VERSION})"
+
+
+def older(package: str) -> str:
+    return f"{package} (<< {OWN_VERSION})"
+
+
+def merged(field: str, more: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys([*clauses(field), *more]))
 
 
 def renamed(relation: str, package: str) -> str:

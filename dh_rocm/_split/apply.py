@@ -1,57 +1,82 @@
 """Carries out a plan. Nothing here decides anything."""
 
 import os
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from .._control import lintian, package_files
 from .._system import files
-from .operations import Copy, Link, MakeFolder, Move, Operation, Remove, RemoveIfEmpty
+from .applied import TAKEN_OVER, Applied, Joined, fingerprint
+from .operations import Copy, HardLink, Link, MakeFolder, Move, Operation, Remove, RemoveIfEmpty, SetBuildId, SetTime
 from .plan import PackagePlan, StoredPlan
-from .planner import Split
+from .source import Source
+
+if TYPE_CHECKING:
+    from .planner import Split
 
 
-def apply(splits: Sequence[Split], trees: Mapping[str, str], stored: StoredPlan) -> None:
+def apply(
+    splits: Sequence["Split"], source: Source, stored: StoredPlan, joined: Mapping[str, Joined] | None = None
+) -> None:
     stored.begin()
     # One stanza's prefix reads no other's files, so the order of the stanzas does not matter.
     for split in splits:
-        family = split.plan.family
-        for operation in split.placement.operations:
-            perform(operation)
+        name, operations = split.plan.family.name, split.placement.operations
+        folders = [each.destination for each in operations if isinstance(each, MakeFolder)]
+        new_folders = [folder for folder in folders if not os.path.isdir(folder)]
+        perform(operations)
         for package in split.plan.packages:
-            _tell_debhelper(package, trees[package.name], family.name)
-        if split.placement.listing:
-            split.placement.listing.store(family.name, trees[family.shared_holder])
-        stored.families[family.name] = split.plan
+            _tell_debhelper(package, source.trees[package.name], name)
+        applied = _record(split, source, new_folders)
+        if joined and name in joined:
+            applied.generated.update(dict.fromkeys(joined[name].taken_over, TAKEN_OVER))
+        applied.save(name)
+        stored.families[name] = split.plan
     stored.save()
 
 
-def perform(operation: Operation) -> None:
-    match operation:
-        case MakeFolder(folder, attributes):
-            os.makedirs(folder, exist_ok=True)
-            attributes.give_to(folder)
-        case Move(source, destination):
-            shutil.move(source, destination)
-        case Copy(source, destination, attributes, text):
-            if text is None:
-                shutil.copyfile(source, destination)
-            else:
-                files.write(destination, text)
-            shutil.copystat(source, destination)
-            attributes.give_to(destination)
-        case Link(destination, text):
-            os.symlink(text, destination)
-        case Remove(path):
-            os.unlink(path)
-        case RemoveIfEmpty(folder):
-            with suppress(OSError):
-                os.rmdir(folder)
+def perform(operations: Iterable[Operation]) -> None:
+    for operation in operations:
+        match operation:
+            case MakeFolder(folder, attributes):
+                files.make_folder(folder, attributes)
+            case Move(source, destination):
+                files.move(source, destination)
+            case Copy(source, destination, attributes, text):
+                files.copy(source, destination, text)
+                attributes.give_to(destination)
+            case HardLink(source, destination, attributes):
+                files.link_or_copy(source, destination)
+                attributes.give_to(destination)
+            case Link(destination, text):
+                os.symlink(text, destination)
+            case SetBuildId(file, offset, build_id):
+                files.overwrite(file, offset, build_id)
+            case SetTime(file, seconds):
+                os.utime(file, (seconds, seconds))
+            case Remove(path):
+                os.unlink(path)
+            case RemoveIfEmpty(folder):
+                with suppress(OSError):
+                    os.rmdir(folder)
 
 
 def _tell_debhelper(package: PackagePlan, tree: str, parent: str) -> None:
-    package_files.set_substvars(package.name, package.substvars)
-    for script, text in package.snippets.items():
-        package_files.add_script_snippet(package.name, script, text)
+    package_files.set_substvars(package.name, {"rocm:Depends": package.rocm_depends})
+    package_files.set_our_snippets(package.name, package.snippets)
     lintian.add_overrides(package.name, tree, parent, dict.fromkeys(package.overrides, lintian.ANY_CONTEXT))
+
+
+def _record(split: "Split", source: Source, new_folders: list[str]) -> Applied:
+    root, listing = source.trees[split.plan.family.name], split.placement.listing
+    applied = Applied(root, listing, {}, {}, new_folders, source.no_scripts)
+    per_target = listing.per_target.values() if listing else ()
+    own_files = {copy.file for copies in per_target for copy in copies.values() if copy.link is None}
+    for operation in split.placement.operations:
+        if isinstance(operation, Move):
+            path = operation.source.removeprefix(f"{root}/")
+            applied.moved[path] = operation.destination.removesuffix(f"/{path}")
+        elif isinstance(operation, Copy | Link) and operation.destination not in own_files:
+            applied.generated[operation.destination] = fingerprint(operation.destination)
+    return applied

@@ -8,6 +8,11 @@ from .._layout.paths import ordinary_path, prefix_processor
 from .._system import files
 from .plan import PackagePlan
 
+_NAMES_ANOTHER_PACKAGE = {
+    "shlibs": "distant-prerequisite-in-shlibs",
+    "symbols": "symbols-declares-dependency-on-other-package",
+}
+
 
 class Library(NamedTuple):
     package: str
@@ -38,7 +43,7 @@ def library_overrides(
     """The lintian tags that are wrong about a package whose shlibs and symbols name P."""
     tags = []
     if package.name != family.name:
-        tags += [f"{name}-declares-dependency-on-other-package" for name in control_files]
+        tags += [_NAMES_ANOTHER_PACKAGE[name] for name in control_files]
     if has_trigger and package.alternatives:
         tags.append("package-has-unnecessary-activation-of-ldconfig-trigger")
     return tags

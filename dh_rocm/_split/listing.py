@@ -1,18 +1,15 @@
-"""One stanza's files after per-target builds, sorted into shared and per-target ones."""
+"""A package's files after per-target builds, sorted into shared and per-target ones."""
 
 import os
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Collection
+from typing import Any, NamedTuple, Self
 
-from .._errors import Error
-from .._layout.paths import link_target
-from .._system import files, state
+from .._control import package_files
+from .._system import files
 from .._system.files import Attributes
 from .installs import Variant
+from .source import Source
 from .stand_ins import StandIns
-
-_STORED = f"{state.PACKAGING}/listings"
-_DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
 
 
 class Entry(NamedTuple):
@@ -21,74 +18,79 @@ class Entry(NamedTuple):
     file: str  # where it is now
     attributes: Attributes
     link: str | None
+    inode: str = ""  # equal for files that are to be hard links of each other
+    is_spare: bool = False  # `file` exists for this one path, so it need not be copied
 
     @classmethod
     def of(cls, file: str) -> Self:
         return cls(file, Attributes.of(file), os.readlink(file) if os.path.islink(file) else None)
 
 
+class Folder(NamedTuple):
+    attributes: Attributes
+    processors: list[str]  # those that have it even if they have nothing in it
+
+
 class Listing(NamedTuple):
-    """By ordinary path. Files that describe the package itself, and those that -X names, stay and are not listed."""
+    """By ordinary path."""
 
     shared: dict[str, Entry]
     per_target: dict[str, dict[str, Entry]]  # each processor's copy
-    empty_folders: list[str]
+    folders: dict[str, Folder]
+
+    @classmethod
+    def from_json(cls, stored: Any) -> Self:
+        def entries(rows: dict[str, Any]) -> dict[str, Entry]:
+            return {key: Entry(file, Attributes(*attributes), *rest) for key, (file, attributes, *rest) in rows.items()}
+
+        shared, per_target, folders = stored
+        return cls(
+            entries(shared),
+            {path: entries(copies) for path, copies in per_target.items()},
+            {path: Folder(Attributes(*attributes), processors) for path, (attributes, processors) in folders.items()},
+        )
 
     def own(self, processor: str) -> dict[str, Entry]:
         return {path: copies[processor] for path, copies in self.per_target.items() if processor in copies}
 
-    def store(self, package: str, shared_tree: str) -> None:
-        """A later call of dh_rocm_split needs it to plan the siblings, and this package's tree is split by then."""
-        shared = {path: entry._replace(file=f"{shared_tree}/{path}") for path, entry in self.shared.items()}
-        state.save(f"{_STORED}/{package}.json", self._replace(shared=shared))
+    def empty_folders(self, processor: str) -> list[str]:
+        """Those that one target has, with nothing in them."""
+        folders = [path for path, folder in self.folders.items() if processor in folder.processors]
+        filled = set(map(os.path.dirname, [*self.shared, *self.own(processor), *folders]))
+        return [path for path in folders if path not in filled]
 
 
-def stored_listing(package: str) -> Listing:
-    def entries(rows: dict[str, Entry]) -> dict[str, Entry]:
-        return {key: Entry(file, Attributes(*attributes), link) for key, (file, attributes, link) in rows.items()}
+def read_listings(
+    source: Source, packages: Collection[str], found_earlier: Collection[str]
+) -> tuple[dict[str, Listing], list[str]]:
+    """The listing of each package, and warnings. `found_earlier` has the per-target paths of the others."""
+    stand_ins = StandIns(source, package_files.installed_from(packages))
+    listings = {package: _read_listing(source.trees[package], stand_ins) for package in packages}
+    return listings, list(stand_ins.doubts(list(map(os.path.basename, found_earlier))))
 
-    stored = Listing(*state.load(f"{_STORED}/{package}.json"))
-    per_target = {path: entries(copies) for path, copies in stored.per_target.items()}
-    return stored._replace(shared=entries(stored.shared), per_target=per_target)
 
-
-def read_listing(package: str, root: str, stand_ins: StandIns, is_excluded: Callable[[str], bool]) -> Listing:
-    staying = tuple(f"{folder}/{package}/" for folder in _DESCRIBE_THE_PACKAGE)
-    listing = Listing({}, {}, [])
+def _read_listing(root: str, stand_ins: StandIns) -> Listing:
+    listing = Listing({}, {}, {})
     for path, entry in files.walk(root):
-        if f"{path}/".startswith("DEBIAN/"):
-            continue
         if entry.is_dir(follow_symlinks=False):
-            if not f"{path}/".startswith("usr/share/doc/") and not os.listdir(entry.path):
-                listing.empty_folders.append(path)
+            listing.folders[path] = Folder(Attributes.of(entry.path), stand_ins.processors_with_folder(root, path))
         elif variant := stand_ins.find(root, path):
-            if is_excluded(entry.path):
-                raise Error(
-                    f"{entry.path} differs between targets, so -X cannot keep it out of the split. Narrow the -X."
-                )
-            listing.per_target[path] = _copies(variant, Entry.of(entry.path))
-        elif not is_excluded(entry.path) and not f"{path}/".startswith(staying):
+            listing.per_target[path] = _copies(variant, entry.path)
+        else:
             listing.shared[path] = Entry.of(entry.path)
-    _promote_soname_links(listing)
     return listing
 
 
-def _copies(variant: Variant, stand_in: Entry) -> dict[str, Entry]:
-    """A hook's chmod reached the stand-in only, and is meant for every target."""
-    copies = {processor: Entry.of(file) for processor, file in variant.copies.items()}
-    if stand_in.link is not None or stand_in.attributes == Attributes.of(variant.original):
-        return copies
-    return {processor: copy._replace(attributes=stand_in.attributes) for processor, copy in copies.items()}
-
-
-def _promote_soname_links(listing: Listing) -> None:
-    """ldconfig deletes a soname link while no alternative stands behind it, so it goes with its library."""
-    targets = {
-        path: link_target(path, entry.link)
-        for path, entry in listing.shared.items()
-        if entry.link is not None and ".so." in os.path.basename(path)
-    }
-    while ready := [path for path, target in targets.items() if target in listing.per_target]:
-        for path in ready:
-            processors = listing.per_target[targets.pop(path)]
-            listing.per_target[path] = dict.fromkeys(processors, listing.shared.pop(path))
+def _copies(variant: Variant, stand_in: str) -> dict[str, Entry]:
+    """A hook's chmod or chown reached the stand-in only, and is meant for every target."""
+    before, now = Attributes.of(variant.original)._asdict(), Attributes.of(stand_in)._asdict()
+    changed = {name: value for name, value in now.items() if value != before[name]}
+    copies = {}
+    for processor, file in variant.copies.items():
+        copy = Entry.of(file)
+        copies[processor] = copy._replace(
+            attributes=copy.attributes._replace(**changed),
+            inode=f"{os.lstat(stand_in).st_ino} {os.lstat(file).st_ino}",
+            is_spare=variant.stand_in == stand_in,
+        )
+    return copies

@@ -1,13 +1,13 @@
 """What a split does to files. Paths are as debhelper's commands spell them, such as debian/P/usr/bin."""
 
 import os
+from collections.abc import Collection
 from typing import NamedTuple
 
 from .._errors import Error
 from .._layout.paths import parents
 from .._system.files import Attributes
-
-PLAIN_FOLDER = Attributes(0o755)
+from .listing import Entry
 
 
 class MakeFolder(NamedTuple):
@@ -37,6 +37,32 @@ class Copy(NamedTuple):
         return f"copy {self.source} -> {self.destination} ({self.attributes}){change}"
 
 
+class HardLink(NamedTuple):
+    source: str
+    destination: str
+    attributes: Attributes
+
+    def __str__(self) -> str:
+        return f"hard link {self.source} -> {self.destination} ({self.attributes})"
+
+
+class SetBuildId(NamedTuple):
+    file: str
+    offset: int
+    build_id: bytes
+
+    def __str__(self) -> str:
+        return f"give {self.file} the build ID {self.build_id.hex()}"
+
+
+class SetTime(NamedTuple):
+    file: str
+    seconds: int
+
+    def __str__(self) -> str:
+        return f"give {self.file} the time {self.seconds}"
+
+
 class Link(NamedTuple):
     destination: str
     text: str
@@ -59,29 +85,33 @@ class RemoveIfEmpty(NamedTuple):
         return f"remove folder {self.folder}, if it is empty"
 
 
-Operation = MakeFolder | Move | Copy | Link | Remove | RemoveIfEmpty
+Operation = MakeFolder | Move | Copy | HardLink | Link | SetBuildId | SetTime | Remove | RemoveIfEmpty
 
 
 class Draft:
     """Collects one stanza's operations in order, and refuses any that would overwrite something."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, taken_over: Collection[str] = ()) -> None:
+        """`root` is P's tree. Nothing is planned for the files that a hook has `taken_over` from an earlier split."""
         self.operations: list[Operation] = []
         self._root = root
+        self._taken_over = set(taken_over)
         self._folders: set[str] = set()
         self._files: set[str] = set()
         self._gone: set[str] = set()
+        self._copied: dict[str, str] = {}  # by inode
 
-    def make_folder(self, folder: str, attributes: Attributes = PLAIN_FOLDER) -> None:
-        """Missing folders above it are plain ones. A folder that is there already stays as it is."""
+    def make_folder(self, folder: str, attributes: Attributes | None = None) -> None:
+        """Without `attributes`, a folder that is there stays as it is, and a new one is a plain one."""
         if folder in self._folders or not folder.strip("/"):
             return
-        if folder in self._files:
+        is_file_on_disk = os.path.lexists(folder) and not os.path.isdir(folder)
+        if folder in self._files or is_file_on_disk:
             raise _in_the_way(folder)
         self.make_folder(os.path.dirname(folder))
         self._folders.add(folder)
-        if not os.path.isdir(folder):
-            self.operations.append(MakeFolder(folder, attributes))
+        if not os.path.isdir(folder) or attributes not in (None, Attributes.of(folder)):
+            self.operations.append(MakeFolder(folder, attributes or Attributes(0o755, os.geteuid(), os.getegid())))
 
     def mirror_folder(self, folder: str, tree: str) -> None:
         """Makes one of P's folders in another tree, with the attributes that it and those above it have."""
@@ -89,14 +119,28 @@ class Draft:
             for each in (*parents(folder), folder):
                 self.make_folder(f"{tree}/{each}", Attributes.of(f"{self._root}/{each}"))
 
-    def add(self, operation: Move | Copy | Link) -> None:
+    def add(self, operation: Move | Copy | HardLink | Link) -> None:
         destination = operation.destination
+        if destination in self._taken_over:
+            return
         is_on_disk = os.path.lexists(destination) and destination not in self._gone
         if is_on_disk or destination in self._files or destination in self._folders:
             raise _in_the_way(destination)
         self.make_folder(os.path.dirname(destination))
         self._files.add(destination)
         self.operations.append(operation)
+
+    def place(self, entry: Entry, destination: str) -> None:
+        """Puts one target's copy of a file in its place, and keeps hard links."""
+        if entry.link is not None:
+            self.add(Link(destination, entry.link))
+        elif entry.is_spare:
+            self.add(HardLink(entry.file, destination, entry.attributes))
+        elif entry.inode in self._copied:
+            self.add(HardLink(self._copied[entry.inode], destination, entry.attributes))
+        else:
+            self._copied[entry.inode] = destination
+            self.add(Copy(entry.file, destination, entry.attributes))
 
     def move(self, path: str, tree: str) -> None:
         """Moves one of P's files to the same path in another tree."""

@@ -1,32 +1,34 @@
 """Plans what each package of a family gets besides its files."""
 
-from .._control import package_files
-from .._control.config import Binary
 from .._control.fields import LAYOUT
+from .._errors import Error
 from .._layout import dependencies
 from .._layout.alternatives import Choice, Group
 from .._layout.family import Family
+from .._system import files
+from . import scripts
 from .placement import Placement
 from .plan import FamilyPlan, PackagePlan
-from .scripts import alternatives_snippets
 from .source import Source
+
+_TOKEN = "#DEBHELPER#"
 
 
 class PackagePlanner:
-    def __init__(self, source: Source, binary: Binary, family: Family, placement: Placement) -> None:
+    def __init__(self, source: Source, family: Family, placement: Placement) -> None:
         self._source = source
-        self._binary = binary
         self._family = family
         self._placement = placement
-        self._has_common = family.is_metapackage and placement.has_shared
         self.notes: list[str] = []
+        self.warnings: list[str] = []
 
     def plan(self) -> FamilyPlan:
         family = self._family
+        self._require_registered_alternatives()
         wanted = {*family.parts, family.for_all} if family.parts else set()
-        if self._has_common:
+        if self._placement.has_shared:
             wanted.add(family.common)
-        generated = [name for name in self._source.config.members(self._binary) if name in self._source.trees]
+        generated = [name for name in self._source.config.members(family.name) if name in self._source.trees]
         built = [name for name in generated if name in wanted]
         unbuilt = [name for name in generated if name not in wanted]
         packages = [self._package(name) for name in (family.name, *built)]
@@ -34,47 +36,83 @@ class PackagePlanner:
 
     def _package(self, name: str) -> PackagePlan:
         family, placement = self._family, self._placement
-        is_parent = name == family.name
         processors = family.processors_in(name)
         choices = [choice for processor, choice in placement.choices.items() if processor in processors]
         run_paths: dict[str, str] = {}
         for processor in processors:
             run_paths |= placement.run_paths.get(processor, {})
+        linked = self._linked_paths(processors)
         return PackagePlan(
             name,
-            substvars=self._substvars(name),
-            superseded=self._superseded() if is_parent else {},
-            fields=self._fields(name, choices),
+            rocm_depends=dependencies.rocm_depends(family, name, has_common=placement.has_shared),
+            relations=self._relations(name),
+            fields=self._fields(name, linked),
+            linked_paths=linked,
             alternatives=choices,
             snippets=self._snippets(name, choices),
             run_paths=run_paths,
-            overrides=["empty-binary-package"] if is_parent and family.is_metapackage else [],
+            overrides=["empty-binary-package"] if name == family.name and family.is_metapackage else [],
         )
 
-    def _substvars(self, name: str) -> dict[str, str]:
-        values = {"shlibs:Depends": ""} if self._family.parts else {}
-        if self._family.is_metapackage:
-            # Helpers that ran before the split filled P's substvars, from files that are now in its parts.
-            values |= package_files.substvars(self._family.name)
-        return values | {"rocm:Depends": dependencies.rocm_depends(self._family, name, has_common=self._has_common)}
+    def _linked_paths(self, processors: list[str]) -> list[str]:
+        per_target = self._placement.listing.per_target if self._placement.listing else {}
+        return [path for path, copies in per_target.items() if not copies.keys().isdisjoint(processors)]
 
-    def _superseded(self) -> dict[str, list[str]]:
-        may_have_had_parts = self._family.per_target or self._binary.stanza.has(LAYOUT)
-        if not (self._family.processors and may_have_had_parts):
+    def _relations(self, name: str) -> dependencies.Relations:
+        family, source = self._family, self._source
+        if name in family.parts and family.is_metapackage:
+            parent_has_scripts = bool(source.scripts.get(family.name)) or scripts.has_other_snippets(family.name)
+            return dependencies.part_additions(family, parent_has_scripts=parent_has_scripts)
+        may_have_had_parts = family.per_target or LAYOUT.lower() in family.fields
+        if name != family.name or not family.processors or not may_have_had_parts:
             return {}
-        stanzas = {binary.name for binary in self._source.config.binaries}
-        return dependencies.superseded(self._family, self._source.listed_processors, stanzas)
+        stanzas = {binary.name for binary in source.config.binaries}
+        return dependencies.superseded(family, source.listed_processors, stanzas)
 
-    def _fields(self, name: str, choices: list[Choice]) -> dict[str, str]:
-        links = [slave.link for choice in choices for slave in choice.slaves]
-        unqualified = [link for link in links if self._source.multiarch not in link]
-        if not unqualified or self._binary.stanza.get("Multi-Arch") != "same":
+    def _fields(self, name: str, linked_paths: list[str]) -> dict[str, str]:
+        unqualified = [path for path in linked_paths if self._source.multiarch not in path]
+        if not unqualified or self._family.fields.get("multi-arch") != "same":
             return {}
-        self.notes.append(f"{name} is not Multi-Arch: same, since each architecture's would claim {min(unqualified)}")
+        self.notes.append(f"{name} is not Multi-Arch: same, since each architecture's would claim /{min(unqualified)}")
         return {"Multi-Arch": ""}
 
-    def _snippets(self, name: str, choices: list[Choice]) -> dict[str, str]:
-        is_parent = name == self._family.name
-        if self._source.no_scripts or not self._placement.choices or not (choices or is_parent):
+    def _snippets(self, name: str, choices: list[Choice]) -> scripts.Snippets:
+        family, source = self._family, self._source
+        snippets = {}
+        if source.no_scripts:
             return {}
-        return alternatives_snippets(Group(self._family.name, self._source.multiarch), choices, prunes=is_parent)
+        if name == family.common:
+            snippets = self._common_snippets()
+        elif choices or (self._placement.choices and name == family.name):
+            group = Group(family.name, source.multiarch)
+            snippets = scripts.alternatives_snippets(group, choices, prunes=name == family.name)
+        for script, file in source.scripts.get(name, {}).items():
+            if script in snippets and _TOKEN not in files.read(file):
+                remedy = f"Add a line with {_TOKEN} to it, before any exit."
+                if script == "postinst" and any(choice.slaves for choice in choices):
+                    raise Error(f"{file} lacks {_TOKEN}, so no ordinary path would lead to a per-target file. {remedy}")
+                self.warnings.append(f"{file} lacks {_TOKEN}, so it leaves out dh-rocm's snippet. {remedy}")
+        return snippets
+
+    def _common_snippets(self) -> scripts.Snippets:
+        family = self._family
+        maintscript = self._source.maintscripts.get(family.name, [])
+        for command, path, *_ in (line for line in maintscript if len(line) > 1):
+            listing = self._placement.listing
+            if command == "dir_to_symlink" and listing and path.strip("/") in listing.shared:
+                self.warnings.append(
+                    f"{path} is in {family.common}, and dir_to_symlink works only from the package that has it. "
+                    f"Move that line to debian/{family.common}.maintscript."
+                )
+        return scripts.common_snippets(family, maintscript)
+
+    def _require_registered_alternatives(self) -> None:
+        family, listing = self._family, self._placement.listing
+        for path in scripts.registered_alternatives(family.name):
+            copies = listing.per_target.get(path) if listing else None
+            is_always_installed = not family.is_split and path in self._placement.always_there
+            if copies and len(copies) < len(family.processors) and not is_always_installed:
+                raise Error(
+                    f"{family.name} registers /{path} as an alternative, but only {' '.join(copies)} has that file, so "
+                    "it could not be installed for another GPU. Register a file that every target has."
+                )

@@ -1,73 +1,115 @@
 """Places the files of per-target builds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from .._layout.alternatives import Choice, Group
 from .._layout.family import Family
-from .._layout.paths import in_prefix, link_text
+from .._layout.paths import link_text
+from .build_ids import distinct_build_ids
 from .listing import Listing
-from .operations import Draft, Link
+from .mirror import Mirror
+from .operations import Draft, Link, SetTime
 from .placement import Placement
-from .prefix import Mirror, Prefix
+from .prefix import Prefix
 from .run_paths import needed_run_paths
+from .sorting import paths_that_cannot_clash
 from .source import Source
 
 
 class PerTargetPlanner:
     def __init__(self, source: Source, listings: Mapping[str, Listing]) -> None:
+        self._source = source
         self._trees = source.trees
-        self._multiarch = source.multiarch
         self._listings = listings
-        mirror = Mirror(list(listings.values()))
+        mirror = Mirror(list(listings.values()), source.processors)
         self._prefixes = [Prefix(processor, source.multiarch, mirror) for processor in source.processors]
 
-    def place(self, family: Family) -> Placement:
-        listing, draft = self._listings[family.name], Draft(self._trees[family.name])
+    def place(self, family: Family, draft: Draft) -> Placement:
+        source, listing = self._source, self._listings[family.name]
         # A prefix must be whole: a CMake file in the -dev package names the files of the others.
         has_prefixes = family.is_split or any(sibling.per_target for sibling in self._listings.values())
-        prefixes = self._prefixes if has_prefixes else []
+        holders = {prefix: self._trees[family.holder(prefix.processor)] for prefix in self._prefixes if has_prefixes}
+        upstream_names = source.config.targets.names if source.config.targets else {}
+        always_there = paths_that_cannot_clash(listing, source.processors, upstream_names)
         choices, run_paths = {}, {}
+        for prefix, tree in holders.items():
+            prefix.fill(listing, tree, draft)
+            run_paths[prefix.processor] = needed_run_paths(prefix, listing, tree, source.multiarch)
         for path in listing.per_target:
             draft.remove(path)
-        for rank, prefix in enumerate(prefixes):
-            tree = self._trees[family.holder(prefix.processor)]
-            prefix.fill(listing, tree, draft)
-            self._name_archives(listing, prefix, tree, draft)
-            run_paths[prefix.processor] = needed_run_paths(prefix, listing, tree, self._multiarch)
+        for rank, (prefix, tree) in enumerate(holders.items()):
+            self._link_fixed_names(listing, prefix, always_there, tree, draft)
             if listing.per_target:
-                choices[prefix.processor] = self._choice(family, prefix, rank, draft)
+                choices[prefix.processor] = self._choice(family, prefix, rank, always_there, draft)
+        after = self._listing_after(family)
+        draft.operations += _distinct_times(after, source.processors)
+        has_shared = False
         if family.is_split:
-            _move_shared(listing, self._trees[family.common], draft)
+            draft.operations += distinct_build_ids(listing, after, source.processors)
+            has_shared = self._empty_the_parent(family, draft)
         summary = f"{len(listing.shared)} shared files, {len(listing.per_target)} per target"
-        warnings = [
-            f"/{path} gets no alternative, since it has a newline." for path in listing.per_target if "\n" in path
-        ]
-        return Placement(draft.operations, summary, warnings, listing, has_prefixes, choices, run_paths)
+        unlinked = [path for path in listing.per_target if "\n" in path and path not in always_there]
+        warnings = [f"/{path} gets no alternative, since it has a newline." for path in unlinked]
+        return Placement(
+            draft.operations, summary, warnings, after, has_prefixes, has_shared, choices, always_there, run_paths
+        )
 
-    def _choice(self, family: Family, prefix: Prefix, rank: int, draft: Draft) -> Choice:
-        group = Group(family.name, self._multiarch)
+    def _link_fixed_names(
+        self, listing: Listing, prefix: Prefix, always_there: Collection[str], tree: str, draft: Draft
+    ) -> None:
+        """The ordinary paths that always lead to this target, such as libfoo.gfx90a.a for a linker's command line."""
+        for path in listing.own(prefix.processor):
+            names = [path] if path in always_there else []
+            if path.endswith(".a") and os.path.dirname(path) == f"usr/lib/{self._source.multiarch}":
+                names.append(f"{path.removesuffix('.a')}.{prefix.processor}.a")
+            for name in names:
+                draft.mirror_folder(os.path.dirname(name), tree)
+                draft.add(Link(f"{tree}/{name}", link_text(name, prefix.place_of(path))))
+
+    def _choice(self, family: Family, prefix: Prefix, rank: int, always_there: Collection[str], draft: Draft) -> Choice:
+        group = Group(family.name, self._source.multiarch)
         tree = self._trees[family.holder(prefix.processor)]
-        linked = [path for path in self._listings[family.name].own(prefix.processor) if "\n" not in path]
+        own = self._listings[family.name].own(prefix.processor)
+        linked = [path for path in own if path not in always_there and "\n" not in path]
         # update-alternatives makes no folders, and dpkg removes only those that it made.
-        for path in linked:
+        for path in own:
             draft.mirror_folder(os.path.dirname(path), tree)
         draft.make_folder(f"{tree}/{os.path.dirname(group.link)}")
         draft.make_folder(f"{tree}/{prefix.path}")
         return group.choice(prefix.processor, rank, linked)
 
-    def _name_archives(self, listing: Listing, prefix: Prefix, tree: str, draft: Draft) -> None:
-        """libfoo.gfx90a.a lets a linker's command line choose a target."""
-        for path in listing.own(prefix.processor):
-            if path.endswith(".a") and os.path.dirname(path) == f"usr/lib/{self._multiarch}":
-                named = f"{path.removesuffix('.a')}.{prefix.processor}.a"
-                draft.add(Link(f"{tree}/{named}", link_text(named, in_prefix(path, prefix.path))))
+    def _empty_the_parent(self, family: Family, draft: Draft) -> bool:
+        """Returns whether P-common gets anything."""
+        listing, common = self._listings[family.name], self._trees[family.common]
+        empty = {processor: set(listing.empty_folders(processor)) for processor in family.processors}
+        empty_for_all = set.intersection(*empty.values())
+        for path in listing.shared:
+            draft.move(path, common)
+        for folder in sorted(empty_for_all):
+            draft.mirror_folder(folder, common)
+        for processor, folders in empty.items():
+            for folder in sorted(folders - empty_for_all):
+                draft.mirror_folder(folder, self._trees[family.part(processor)])
+        emptied = {os.path.dirname(path) for path in (*listing.shared, *listing.per_target)}
+        draft.prune(emptied.union(*empty.values()))
+        return bool(listing.shared or empty_for_all)
+
+    def _listing_after(self, family: Family) -> Listing:
+        before, shared_tree = self._listings[family.name], self._trees[family.shared_holder]
+        shared = {path: entry._replace(file=f"{shared_tree}/{path}") for path, entry in before.shared.items()}
+        after = Listing(shared, {path: {} for path in before.per_target}, before.folders)
+        for prefix in self._prefixes:
+            tree = self._trees[family.holder(prefix.processor)]
+            for path, entry in before.own(prefix.processor).items():
+                after.per_target[path][prefix.processor] = entry._replace(file=f"{tree}/{prefix.place_of(path)}")
+        return after
 
 
-def _move_shared(listing: Listing, tree: str, draft: Draft) -> None:
-    for path in listing.shared:
-        draft.move(path, tree)
-    for folder in listing.empty_folders:
-        draft.mirror_folder(folder, tree)
-    emptied = {os.path.dirname(path) for path in (*listing.shared, *listing.per_target)}
-    draft.prune(emptied.union(listing.empty_folders))
+def _distinct_times(listing: Listing, processors: list[str]) -> Iterator[SetTime]:
+    """Python trusts cached bytecode while the module's size and time are unchanged, whichever target is behind it."""
+    if epoch := os.environ.get("SOURCE_DATE_EPOCH"):
+        for rank, processor in enumerate(processors):
+            for path, entry in listing.own(processor).items():
+                if path.endswith(".py") and entry.link is None:
+                    yield SetTime(entry.file, int(epoch) - rank)

@@ -1,5 +1,6 @@
 """Where one stanza's files go: the part of a plan that comes from the files themselves."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from .._layout.alternatives import Choice
@@ -11,14 +12,13 @@ class Placement(NamedTuple):
     operations: list[Operation]
     summary: str
     warnings: list[str]
-    listing: Listing | None = None  # after per-target builds
+    # The rest is for per-target builds.
+    listing: Listing | None = None  # with each file where the operations leave it
     has_prefixes: bool = False
-    choices: dict[str, Choice] = {}  # noqa: RUF012 - by processor; empty if no file is per-target
-    run_paths: dict[str, dict[str, str]] = {}  # noqa: RUF012 - by processor, and then by file
-
-    @property
-    def has_shared(self) -> bool:
-        return bool(self.listing and (self.listing.shared or self.listing.empty_folders))
+    has_shared: bool = False
+    choices: Mapping[str, Choice] = {}  # by processor; empty if no file is per-target
+    always_there: Collection[str] = ()  # the per-target paths that need no alternative
+    run_paths: Mapping[str, Mapping[str, str]] = {}  # by processor, and then by file
 
 
 NOTHING_MOVES = Placement([], "", [])

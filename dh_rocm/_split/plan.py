@@ -11,30 +11,26 @@ from .._system import files, state
 
 _STORED = f"{state.PACKAGING}/plan.json"
 _UNDER_WAY = f"{state.PACKAGING}/split-under-way"
+JOINED = f"{state.PACKAGING}/joined.json"
 
 
 class PackagePlan(NamedTuple):
     """What one package gets besides its files."""
 
     name: str
-    substvars: dict[str, str]
-    superseded: dict[str, list[str]]  # by relation field: the packages whose older versions it names
+    rocm_depends: str
+    relations: dict[str, list[str]]  # the clauses to add, by field
     fields: dict[str, str]  # "" removes one
+    linked_paths: list[str]  # the ordinary paths that lead into its prefixes
     alternatives: list[Choice]
     snippets: dict[str, str]  # by maintainer script
     run_paths: dict[str, str]  # by file
     overrides: list[str]  # lintian tags
 
-    @property
-    def ordinary_paths(self) -> list[str]:
-        """The paths that its alternatives provide."""
-        return sorted({slave.link.lstrip("/") for choice in self.alternatives for slave in choice.slaves})
-
     def describe(self) -> Iterator[str]:
-        for name, value in self.substvars.items():
-            yield f"set ${{{name}}} to '{value}'"
-        for field, packages in self.superseded.items():
-            yield f"add {field} on older versions of {', '.join(packages)}"
+        yield f"set ${{rocm:Depends}} to '{self.rocm_depends}'"
+        for field, clauses in self.relations.items():
+            yield f"add {field}: {', '.join(clauses)}"
         for field, value in self.fields.items():
             yield f"set {field} to {value}" if value else f"remove {field}"
         for choice in self.alternatives:
@@ -51,7 +47,7 @@ class PackagePlan(NamedTuple):
 class FamilyPlan(NamedTuple):
     family: Family
     has_prefixes: bool
-    packages: list[PackagePlan]
+    packages: list[PackagePlan]  # P first
     unbuilt: list[str]  # generated packages that this build has nothing for
 
     @classmethod
@@ -73,8 +69,8 @@ def _package_from_json(stored: Any) -> PackagePlan:
 class StoredPlan:
     """The plans that have been applied in this build."""
 
-    def __init__(self) -> None:
-        if os.path.exists(_UNDER_WAY):
+    def __init__(self, *, may_be_joined: bool = False) -> None:
+        if os.path.exists(_UNDER_WAY) or (os.path.exists(JOINED) and not may_be_joined):
             raise Error("dh_rocm_split did not finish. Run 'debian/rules binary' again.")
         plans = map(FamilyPlan.from_json, state.load(_STORED) or [])
         self.families = {plan.family.name: plan for plan in plans}

@@ -1,20 +1,21 @@
 """Plans the split of every stanza. It only reads, and every refusal comes from here."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from .._control import package_files
 from .._errors import Error
 from .._layout.family import Family
-from .installs import load_installs
-from .listing import Listing, read_listing, stored_listing
+from . import scripts
+from .applied import Joined, load_applied
+from .listing import Listing, read_listings
 from .loose import place_loose_files
+from .operations import Draft
 from .packages import PackagePlanner
 from .per_target import PerTargetPlanner
 from .placement import NOTHING_MOVES, Placement
 from .plan import FamilyPlan
+from .sorting import sort_out
 from .source import Source
-from .stand_ins import StandIns, variants_in_build_folders
 
 
 class Split(NamedTuple):
@@ -23,6 +24,7 @@ class Split(NamedTuple):
     placement: Placement
     plan: FamilyPlan
     notes: list[str]
+    warnings: list[str]
 
     def describe(self) -> Iterator[str]:
         yield from map(str, self.placement.operations)
@@ -31,45 +33,79 @@ class Split(NamedTuple):
         yield from (f"{package}: do not build it" for package in self.plan.unbuilt)
 
 
-def plan_split(source: Source, done: Collection[str] = ()) -> dict[str, Split]:
-    """By stanza, for all but those that an earlier call has `done`."""
-    binaries = [binary for binary in source.config.binaries if binary.name in source.trees]
-    families = {binary.name: source.config.family(binary, source.processors) for binary in binaries}
-    with_targets = [family for family in families.values() if family.processors]
-    if source.config.per_target:
-        placements = _place_per_target(source, with_targets, done)
-    else:
-        pending = [family for family in with_targets if family.is_split and family.name not in done]
-        placements = {family.name: place_loose_files(source, family) for family in pending}
-    splits = {}
-    for binary in binaries:
-        if binary.name not in done:
-            placement = placements.get(binary.name, NOTHING_MOVES)
-            planner = PackagePlanner(source, binary, families[binary.name], placement)
-            splits[binary.name] = Split(placement, planner.plan(), planner.notes)
-    return splits
+class SplitPlan(NamedTuple):
+    splits: dict[str, Split]  # by stanza
+    warnings: list[str]
 
 
-def _place_per_target(source: Source, families: list[Family], done: Collection[str]) -> dict[str, Placement]:
-    pending = [family for family in families if family.name not in done]
-    if not pending:
-        return {}
-    taken = package_files.installed_from(family.name for family in pending)
-    from_build_folders = variants_in_build_folders(taken, source.build_folders)
-    stand_ins = StandIns(load_installs(source.processors), from_build_folders)
-    listings: dict[str, Listing] = {}
-    for family in families:
-        name = family.name
-        if name in done and not family.is_arch_all:
-            listings[name] = stored_listing(name)
-        elif name not in done:
-            listing = read_listing(name, source.trees[name], stand_ins, source.is_excluded)
+def plan_split(source: Source, done: Collection[str] = (), joined: Mapping[str, Joined] | None = None) -> SplitPlan:
+    """For all stanzas but those that an earlier call has `done`. Those that were `joined` since are planned anew."""
+    return _Planner(source, done, joined or {}).plan()
+
+
+def unsplit_listings(source: Source, done: Collection[str]) -> tuple[dict[str, Listing], dict[str, Listing], list[str]]:
+    """The listings of the stanzas that are whole, those of the ones that are split, and warnings."""
+    names = [family.name for family in source.families if family.processors]
+    applied = {name: load_applied(name) for name in names if name in done}
+    earlier = {name: each.listing for name, each in applied.items() if each and each.listing}
+    found_earlier = [path for listing in earlier.values() for path in listing.per_target]
+    pending = [name for name in names if name not in done]
+    listings, warnings = read_listings(source, pending, found_earlier) if pending else ({}, [])
+    return listings, earlier, warnings
+
+
+class _Planner:
+    def __init__(self, source: Source, done: Collection[str], joined: Mapping[str, Joined]) -> None:
+        self._source = source
+        self._joined = joined
+        self._done = set(done) - set(joined)
+        self._pending = [family for family in source.families if family.name not in self._done]
+        self._warnings: list[str] = []
+
+    def plan(self) -> SplitPlan:
+        placements = self._place_per_target() if self._source.config.per_target else self._place_loose_files()
+        splits = {}
+        for family in self._pending:
+            placement = placements.get(family.name, NOTHING_MOVES)
+            planner = PackagePlanner(self._source, family, placement)
+            plan = planner.plan()
+            splits[family.name] = Split(placement, plan, planner.notes, placement.warnings + planner.warnings)
+        return SplitPlan(splits, self._warnings)
+
+    def _place_loose_files(self) -> dict[str, Placement]:
+        placements = {}
+        for family in self._pending:
+            if family.parts:
+                stays = self._stays(family, also=scripts.registered_alternatives(family.name))
+                placements[family.name] = place_loose_files(self._source, family, stays, self._draft(family))
+        return placements
+
+    def _place_per_target(self) -> dict[str, Placement]:
+        source = self._source
+        found, listings, self._warnings = unsplit_listings(source, self._done)
+        families = [family for family in self._pending if family.name in found]
+        for family in families:
+            name = family.name
             if not family.is_arch_all:
-                listings[name] = listing
-            elif listing.per_target:
+                listings[name] = sort_out(name, source.trees[name], found[name], self._stays(family))
+            elif found[name].per_target:
                 raise Error(
-                    f"{name} is Architecture: all, but {min(listing.per_target)} differs between targets. "
+                    f"{name} is Architecture: all, but {min(found[name].per_target)} differs between targets. "
                     "Ship that file in an architecture-dependent package."
                 )
-    planner = PerTargetPlanner(source, listings)
-    return {family.name: planner.place(family) for family in pending if not family.is_arch_all}
+        planner = PerTargetPlanner(source, listings)
+        return {
+            family.name: planner.place(family, self._draft(family)) for family in families if not family.is_arch_all
+        }
+
+    def _stays(self, family: Family, also: Collection[str] = ()) -> Callable[[str], bool]:
+        """Tells the paths that the split must leave in P."""
+        root = self._source.trees[family.name]
+        staying = set(also)
+        if joined := self._joined.get(family.name):
+            staying.update(joined.staying, [f"{path}.gz" for path in joined.staying])  # dh_compress may have run since
+        return lambda path: path in staying or self._source.is_excluded(f"{root}/{path}")
+
+    def _draft(self, family: Family) -> Draft:
+        joined = self._joined.get(family.name)
+        return Draft(self._source.trees[family.name], joined.taken_over if joined else ())

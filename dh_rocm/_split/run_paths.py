@@ -2,9 +2,7 @@
 
 import os
 
-from .._formats.model import Effort
-from .._inventory.folder import read_file
-from .._layout.paths import in_prefix
+from .linked_files import read_linked
 from .listing import Listing
 from .prefix import Prefix
 
@@ -12,7 +10,7 @@ from .prefix import Prefix
 def needed_run_paths(prefix: Prefix, listing: Listing, tree: str, multiarch: str) -> dict[str, str]:
     """Each file that would otherwise load the default target's library, with the run path that it needs."""
     ordinary = f"usr/lib/{multiarch}"
-    libraries = in_prefix(ordinary, prefix.path)
+    libraries = prefix.place_of(ordinary)
 
     def is_per_target(library: str) -> bool:
         installed = os.path.realpath(f"/{libraries}/{library}")
@@ -21,10 +19,10 @@ def needed_run_paths(prefix: Prefix, listing: Listing, tree: str, multiarch: str
 
     run_paths = {}
     for path, entry in listing.own(prefix.processor).items():
-        if entry.link is None and os.path.isfile(entry.file):
-            contents = read_file(entry.file, path, Effort()).contents
-            if contents and any(map(is_per_target, contents.needed_libraries)):
-                inner = in_prefix(path, prefix.path)
-                relative = os.path.relpath(libraries, os.path.dirname(inner))
-                run_paths[f"{tree}/{inner}"] = f"$ORIGIN/{relative}".removesuffix("/.")
+        linked = read_linked(entry)
+        if linked and any(map(is_per_target, linked.needed)):
+            place = prefix.place_of(path)
+            run_path = f"$ORIGIN/{os.path.relpath(libraries, os.path.dirname(place))}".removesuffix("/.")
+            if run_path not in linked.run_path:
+                run_paths[f"{tree}/{place}"] = run_path
     return run_paths

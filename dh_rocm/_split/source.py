@@ -1,15 +1,11 @@
 """What the planner is told about the build."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._control.config import Config
-
-
-class BuildFolder(NamedTuple):
-    """A folder in which each target was built in turn."""
-
-    place: str
-    folders: dict[str, str]  # where each processor's is now
+from .._layout.family import Family
+from .build_folders import BuildFolder
 
 
 class Source(NamedTuple):
@@ -21,6 +17,13 @@ class Source(NamedTuple):
     build_folders: list[BuildFolder]
     excluded: tuple[str, ...] = ()
     no_scripts: bool = False
+    scripts: Mapping[str, Mapping[str, str]] = {}  # the maintainer's own, by package and then by name
+    maintscripts: Mapping[str, list[list[str]]] = {}  # by package: the lines of its .maintscript file
+
+    @property
+    def families(self) -> list[Family]:
+        binaries = [binary for binary in self.config.binaries if binary.name in self.trees]
+        return [self.config.family(binary, self.processors) for binary in binaries]
 
     def is_excluded(self, file: str) -> bool:
         return any(text in file for text in self.excluded)

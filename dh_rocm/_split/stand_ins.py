@@ -1,93 +1,113 @@
-"""Finds the stand-ins in a package, wherever dh_install or a hook has put them."""
+"""Finds the stand-ins in the packages, wherever dh_install or a hook has put them."""
 
-import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from .._errors import Error
+from .._layout.paths import link_target
 from .._system import files
-from .installs import Installed, Variant, is_shared
-from .source import BuildFolder
+from .installs import Variant, load_merges
+from .origins import Origins, ambiguous, are_equivalent
+from .source import Source
+
+_EDIT_AFTER_THE_SPLIT = "Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
 
 
 class StandIns:
-    def __init__(self, installed: Installed, from_build_folders: Iterable[Variant] = ()) -> None:
-        self._shared = installed.shared
+    def __init__(self, source: Source, taken: Collection[str] = ()) -> None:
+        """`taken` has the files and folders that debhelper's commands logged."""
+        self._source = source
+        self._taken = taken
+        self._merges = load_merges(source.processors)
+        # A place is a path with its tree. What a later merge says of it replaces what an earlier one said.
+        self._by_place: dict[str, Variant | str] = {}  # a shared file has its stamp
+        self._folders_by_place: dict[str, list[str]] = {}
         self._by_path: dict[str, list[Variant]] = defaultdict(list)
-        self._by_name: dict[str, list[Variant]] = defaultdict(list)
-        self._by_size: dict[int, list[Variant]] = defaultdict(list)
-        self._shared_by_name: dict[str, list[str]] = defaultdict(list)
-        for variant in (*installed.variants, *from_build_folders):
-            self._by_path[variant.path].append(variant)
-            self._by_name[os.path.basename(variant.path)].append(variant)
-            self._by_size[os.lstat(variant.original).st_size].append(variant)
-        for path, place in installed.shared.items():
-            self._shared_by_name[os.path.basename(path)].append(place)
+        self._stamps_by_path: dict[str, set[str]] = defaultdict(set)
+        self._folders_by_path: dict[str, list[str]] = {}
+        for merge in self._merges:
+            self._by_place |= {f"{merge.destination}/{path}": merge.variant(path) for path in merge.variants}
+            self._by_place |= {f"{merge.destination}/{path}": stamp for path, stamp in merge.shared.items()}
+            self._folders_by_place |= {f"{merge.destination}/{path}": own for path, own in merge.folders.items()}
+            if merge.is_upstreams:
+                self._folders_by_path |= merge.folders
+                for path, stamp in merge.shared.items():
+                    self._stamps_by_path[path].add(stamp)
+        for known in self._by_place.values():
+            if isinstance(known, Variant):
+                self._by_path[known.path].append(known)
+        self._found: set[str] = set()
+        self._unexplained: list[str] = []
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self._source, self._merges, self._taken)
+
+    def processors_with_folder(self, root: str, path: str) -> list[str]:
+        known = self._folders_by_place.get(f"{root}/{path}") or self._folders_by_path.get(path)
+        return known or self._source.processors
 
     def find(self, root: str, path: str) -> Variant | None:
-        file, name = os.path.join(root, path), os.path.basename(path)
-        if at_path := self._by_path.get(path):
-            # dh_link rewrites links, so a link's text proves nothing.
-            matching = [v for v in at_path if _same(file, v.original) or all(map(os.path.islink, (file, v.original)))]
-            if not matching:
-                raise _edited(file)
-            return _only(file, matching)
-        if path in self._shared:
+        """None for a file that is the same for every target."""
+        file = f"{root}/{path}"
+        known, stamp = self._by_place.get(file), files.stamp(file)
+        if known == stamp or (known is None and stamp in self._stamps_by_path[path]):
             return None
-        named = self._by_name.get(name, [])
-        matching = [variant for variant in named if _same(file, variant.original)]
-        is_also_shared = any(_same(file, place) for place in self._shared_by_name.get(name, []))
-        if not matching and not is_also_shared:
-            if any(_same(file, variant.stand_in) or not os.path.lexists(variant.stand_in) for variant in named):
+        expected = self._by_path[path] if known is None else []
+        if isinstance(known, Variant):
+            expected = [known]
+        matching = [variant for variant in expected if _stands_in(file, variant)]
+        if not all(are_equivalent(matching[0], variant) for variant in matching):
+            raise ambiguous(file, [variant.stand_in for variant in matching])
+        variant = matching[0] if matching else self._trace(file, expected)
+        if variant:
+            self._found.add(variant.stand_in)
+        return variant
+
+    def _trace(self, file: str, expected: list[Variant]) -> Variant | None:
+        """`expected` has the variants whose path the file has, and not their bytes."""
+        if origin := self._origins.trace(file):
+            return origin.variant
+        # A link can only have been replaced, and that is meant for every target.
+        if any(not os.path.islink(variant.original) for variant in expected):
+            raise _edited(file)
+        if not os.path.islink(file):
+            self._unexplained.append(file)
+        return None
+
+    def doubts(self, names_in_packages: Collection[str]) -> Iterator[str]:
+        """After every package has been searched: the files that look like an edited copy of a per-target one.
+
+        `names_in_packages` has the per-target files that an earlier step has found already.
+        """
+        settled = set(names_in_packages)
+        for merge in self._merges:
+            if not merge.is_upstreams:
+                settled.update(map(os.path.basename, merge.variants))
+        for file in self._unexplained:
+            name = os.path.basename(file)
+            namesakes = [] if name in settled else self._origins.variants_named(name)
+            found = [variant for variant in namesakes if variant.stand_in in self._found]
+            lost = [variant for variant in namesakes if not any(are_equivalent(variant, each) for each in found)]
+            if any(self._origins.was_taken(each.stand_in) or not os.path.lexists(each.stand_in) for each in lost):
                 raise _edited(file)
-            size = 0 if os.path.islink(file) else os.lstat(file).st_size
-            matching = [variant for variant in self._by_size.get(size, []) if size and _same(file, variant.original)]
-        if matching and is_also_shared:
-            raise _ambiguous(file)
-        return _only(file, matching) if matching else None
+            if lost and not found:
+                yield (
+                    f"every target gets the same {file}, although {lost[0].stand_in} differs between targets. "
+                    f"If a hook derives one from the other, install it unchanged. {_EDIT_AFTER_THE_SPLIT}"
+                )
 
 
-def variants_in_build_folders(taken: Iterable[str], build_folders: list[BuildFolder]) -> Iterator[Variant]:
-    """An .install file can name something in the build folder, where only one target's is in place."""
-    sources = sorted({os.path.relpath(path) for path in taken})
-    for place, folders in build_folders:
-        for source in sources:
-            if not f"{source}/".startswith(f"{place}/"):
-                continue
-            for file in [f"{source}/{path}" for path in files.files_in(source)] or [source]:
-                places = {gfx: folder + file.removeprefix(place) for gfx, folder in folders.items()}
-                copies = {gfx: copy for gfx, copy in places.items() if os.path.lexists(copy)}
-                # What only the folder in place has was made by a hook, once, for all.
-                if len(copies) > 1 and not files.is_folder(file) and not is_shared(copies, list(folders)):
-                    yield Variant(file, copies, file)
-
-
-def _same(one: str, other: str) -> bool:
-    if os.path.islink(one) or os.path.islink(other):
-        return os.path.islink(one) and os.path.islink(other) and os.readlink(one) == os.readlink(other)
-    return os.path.isfile(one) and os.path.isfile(other) and filecmp.cmp(one, other, shallow=False)
-
-
-def _only(file: str, candidates: list[Variant]) -> Variant:
-    first, *others = candidates
-    for other in others:
-        if other.copies.keys() != first.copies.keys() or not all(
-            _same(c, other.copies[g]) for g, c in first.copies.items()
-        ):
-            raise _ambiguous(file)
-    return first
+def _stands_in(file: str, variant: Variant) -> bool:
+    if os.path.islink(file) and os.path.islink(variant.original):  # dh_link spells a link's text anew
+        return link_target(variant.path, os.readlink(file)) == link_target(variant.path, os.readlink(variant.original))
+    return files.have_same_content(file, variant.original)
 
 
 def _edited(file: str) -> Error:
     return Error(
         f"{file} differs between targets, and was changed after dh_auto_install, which reached one target's copy only. "
-        "Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
-    )
-
-
-def _ambiguous(file: str) -> Error:
-    return Error(
-        f"{file} was moved, and equals several installed files, of which some differ between targets. "
-        "Install it at upstream's own path, and make a link with dh_link."
+        + _EDIT_AFTER_THE_SPLIT
     )

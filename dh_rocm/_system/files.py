@@ -3,7 +3,8 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 _CHUNK = 1 << 20
@@ -11,16 +12,32 @@ _CHUNK = 1 << 20
 
 class Attributes(NamedTuple):
     mode: int
+    owner: int
+    group: int
 
     @classmethod
     def of(cls, path: str) -> Self:
-        return cls(stat.S_IMODE(os.lstat(path).st_mode))
+        status = os.lstat(path)
+        return cls(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
 
     def give_to(self, path: str) -> None:
-        os.chmod(path, self.mode)
+        present = Attributes.of(path)
+        if (present.owner, present.group) != (self.owner, self.group):
+            os.chown(path, self.owner, self.group, follow_symlinks=False)  # first, since it clears setuid and setgid
+        if present != self and not os.path.islink(path):
+            os.chmod(path, self.mode)
 
     def __str__(self) -> str:
-        return f"{self.mode:04o}"
+        return f"{self.mode:04o} {self.owner}:{self.group}"
+
+
+def stamp(path: str) -> str:
+    """It changes when the file is written, and survives mv and cp -a. Empty if there is no such file."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def replace_atomically(path: str, data: bytes) -> None:
@@ -55,16 +72,17 @@ def read(path: str) -> str:
         return ""
 
 
-def walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(root: str, skipped: Collection[str] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything below `root` by relative path, sorted, each folder before its contents. Links are not followed."""
     folders = [""] if os.path.isdir(root) else []
     while folders:
         folder = folders.pop()
         with os.scandir(os.path.join(root, folder)) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
+            entries = [entry for entry in listing if folder + entry.name not in skipped]
+        entries.sort(key=lambda entry: entry.name)
         for entry in entries:
             yield folder + entry.name, entry
-        folders += [f"{folder}{entry.name}/" for entry in reversed(entries) if is_folder(entry.path)]
+        folders += [f"{folder}{entry.name}/" for entry in reversed(entries) if entry.is_dir(follow_symlinks=False)]
 
 
 def files_in(root: str) -> list[str]:
@@ -87,10 +105,23 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def copy(source: str, destination: str) -> None:
+def make_folder(path: str, attributes: Attributes) -> None:
+    """Its owner can always fill it, and dh_clean remove it."""
+    os.makedirs(path, exist_ok=True)
+    attributes._replace(mode=attributes.mode | stat.S_IRWXU).give_to(path)
+
+
+def copy(source: str, destination: str, text: str | None = None) -> None:
+    """With its times, mode and owner. `text` replaces its bytes."""
     make_parent(destination)
     remove(destination)
-    shutil.copy2(source, destination, follow_symlinks=False)
+    if text is None:
+        shutil.copyfile(source, destination, follow_symlinks=False)
+    else:
+        write(destination, text)
+    shutil.copystat(source, destination, follow_symlinks=False)
+    with suppress(PermissionError):  # as with cp -a, only root keeps another's ownership
+        Attributes.of(source).give_to(destination)
 
 
 def link_or_copy(source: str, destination: str) -> None:
@@ -101,33 +132,35 @@ def link_or_copy(source: str, destination: str) -> None:
         copy(source, destination)
 
 
-def move(path: str, source_root: str, destination_root: str) -> None:
-    """Moves one entry to the same path in another tree. New folders get the modes of the old."""
-    mirror_folder(os.path.dirname(path), source_root, destination_root)
-    source, destination = os.path.join(source_root, path), os.path.join(destination_root, path)
+def move(source: str, destination: str) -> None:
     if is_folder(destination):
         raise IsADirectoryError(0, "A folder is in the way", destination)
-    shutil.move(source, destination)
+    shutil.move(source, destination, copy)
 
 
-def mirror_folder(folder: str, source_root: str, destination_root: str) -> None:
-    destination = os.path.join(destination_root, folder)
-    if not folder:
-        os.makedirs(destination_root, exist_ok=True)
-    elif not os.path.isdir(destination):
-        mirror_folder(os.path.dirname(folder), source_root, destination_root)
-        os.mkdir(destination)
-        os.chmod(destination, stat.S_IMODE(os.stat(os.path.join(source_root, folder)).st_mode) | stat.S_IRWXU)
+def overwrite(path: str, offset: int, data: bytes) -> None:
+    """Also in a read-only file, whose mode stays."""
+    attributes = Attributes.of(path)
+    os.chmod(path, attributes.mode | stat.S_IWUSR)
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        file.write(data)
+    attributes.give_to(path)
 
 
 def are_identical(first: str, second: str) -> bool:
-    """The same kind, mode and bytes."""
+    """The same kind, mode, owner and bytes."""
+    return Attributes.of(first) == Attributes.of(second) and have_same_content(first, second)
+
+
+def have_same_content(first: str, second: str) -> bool:
+    """The same kind, and the same bytes or link text."""
     one, other = os.lstat(first), os.lstat(second)
-    if (one.st_mode, one.st_size) != (other.st_mode, other.st_size):
+    if (stat.S_IFMT(one.st_mode), one.st_size) != (stat.S_IFMT(other.st_mode), other.st_size):
         return False
     if stat.S_ISLNK(one.st_mode):
         return os.readlink(first) == os.readlink(second)
-    if not stat.S_ISREG(one.st_mode):
+    if not stat.S_ISREG(one.st_mode) or os.path.samestat(one, other):
         return True
     with open(first, "rb") as left, open(second, "rb") as right:
         while chunk := left.read(_CHUNK):

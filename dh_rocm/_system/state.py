@@ -1,6 +1,8 @@
 """What the steps of one build tell each other. dh_clean removes all of it, and dh_prep the packaging part."""
 
 import json
+import os
+import time
 from typing import Any
 
 from .._errors import Error
@@ -8,6 +10,7 @@ from . import files
 
 ROOT = "debian/.debhelper/rocm"
 PACKAGING = f"{ROOT}/packaging"
+STARTED = f"{ROOT}/plan.json"  # the first build step writes it
 START_AGAIN = "Run 'debian/rules clean', and build again."
 
 
@@ -27,3 +30,8 @@ def save(path: str, value: object) -> None:
 
 def flavour_tree(flavour: str) -> str:
     return f"{PACKAGING}/flavours/{flavour}"
+
+
+def when_build_began() -> int:
+    """In nanoseconds."""
+    return os.stat(STARTED).st_mtime_ns if os.path.exists(STARTED) else time.time_ns()

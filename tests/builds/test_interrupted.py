@@ -47,9 +47,9 @@ def test_a_changed_target_list_needs_a_clean_and_a_changed_layout_does_not(tmp_p
 
 def test_a_split_that_stopped_halfway_is_not_packaged(tmp_path):
     rules = "execute_before_dh_rocm_split:\n"
-    rules += f"\tif mkdir {tmp_path}/happened; then touch debian/libfoo-dev-gfx90a/usr/lib; fi\n"
+    rules += f"\tif mkdir {tmp_path}/happened; then ln -s absent/x debian/libfoo-dev-gfx90a.prerm.debhelper; fi\n"
     source = Source.new(tmp_path, install=TABLE, rules=rules)
-    assert "Not a directory" in source.fails()
+    assert "No such file or directory" in source.fails()
     for command in ("dh_rocm_split", "dh_rocm_check"):
         assert "dh_rocm_split did not finish" in source.run(command, status=1)
     source.build("-nc")

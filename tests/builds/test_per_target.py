@@ -1,6 +1,7 @@
 """Per-target builds, from dpkg-buildpackage to installed packages."""
 
 import os
+import shutil
 
 import pytest
 from support.commands import check, inspect, multiarch, prefix, run, snapshot, write_tree
@@ -40,14 +41,17 @@ class TestBlocksum:
         assert fields == {"libblocksum-dev": everything} | (parts if blocksum.layout == "split" else {})
         assert check(blocksum.changes) == []
 
-    def test_an_upload_without_any_one_part_fails(self, blocksum):
-        for absent in set(blocksum.debs) - {"libblocksum-dev"}:
-            folder = write_tree(
-                blocksum.path.with_name(f"without-{absent}"),
-                {f"{n}.deb": d for n, d in blocksum.debs.items() if n != absent},
-            )
-            (finding,) = check(make_changes(folder, *folder.iterdir()))
-            assert (finding["tag"], finding["cause"]) == ("missing-target", f"The upload lacks {absent}.")
+    @pytest.mark.parametrize("target", TARGETS)
+    def test_an_upload_without_one_targets_files_fails(self, blocksum, target, tmp_path):
+        if blocksum.layout == "split":
+            kept = {f"{name}.deb": deb for name, deb in blocksum.debs.items() if not name.endswith(target)}
+            write_tree(tmp_path, kept)
+        else:
+            tree = blocksum.unpacked("libblocksum-dev")
+            shutil.rmtree(tree / prefix(target))
+            run("dpkg-deb", "--root-owner-group", "--build", tree, tmp_path / "libblocksum-dev.deb")
+        (finding,) = check(make_changes(tmp_path, *tmp_path.iterdir()))
+        assert (finding["tag"], finding["targets"]) == ("missing-target", [target])
 
     def test_shared_files_are_kept_once(self, blocksum):
         holder = "libblocksum-dev-common" if blocksum.layout == "split" else "libblocksum-dev"
@@ -104,6 +108,14 @@ class TestBlocksum:
     def test_clean_restores_the_source(self, blocksum):
         blocksum.run("debian/rules", "clean")
         assert snapshot(blocksum.path) == blocksum.pristine
+
+
+@pytest.mark.parametrize("absent", ["libfoo-dev-common", "libfoo-dev-gfx-all"])
+def test_an_upload_without_a_generated_package_fails(tmp_path, absent):
+    source = Source.new(tmp_path)
+    source.build()
+    (finding,) = check(make_changes(tmp_path, *(deb for name, deb in source.debs.items() if name != absent)))
+    assert (finding["tag"], finding["cause"]) == ("missing-target", f"The upload lacks {absent}.")
 
 
 def test_an_upstream_that_ignores_its_option_fails(tmp_path):

@@ -27,7 +27,7 @@ def differing(mode=0o100644):
 
 def install(files, destination="debian/pkg"):
     """By path and processor: a mode and bytes, or a link's text."""
-    folder = installs.begin_install()
+    folder = installs.begin_merge()
     for processor in PROCESSORS:
         os.mkdir(f"{folder}/{processor}")
     for path, entries in files.items():
@@ -39,7 +39,7 @@ def install(files, destination="debian/pkg"):
             else:
                 place.write_bytes(entry[1])
                 place.chmod(entry[0])
-    installs.merge(folder, PROCESSORS, destination)
+    installs.merge_installs(folder, PROCESSORS, destination)
 
 
 def source(is_fat=False, build="per-target"):
@@ -53,6 +53,6 @@ def source(is_fat=False, build="per-target"):
 
 def split(source):
     """Returns pkg's plan."""
-    planned = plan_split(source)
-    apply(list(planned.values()), source.trees, StoredPlan())
+    planned = plan_split(source).splits
+    apply(list(planned.values()), source, StoredPlan())
     return planned["pkg"].plan

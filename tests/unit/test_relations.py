@@ -16,6 +16,10 @@ def same(package):
     return f"{package} (= ${{binary:Version}})"
 
 
+def older(package):
+    return f"{package} (<< ${{binary:Version}})"
+
+
 SIBLINGS = [family("lib"), family("fat", split=False)]
 
 
@@ -107,7 +111,33 @@ def test_rocm_depends(foo, package, has_common, depends):
 )
 def test_a_parent_supersedes_older_parts(foo, stanzas, replaced):
     superseded = dependencies.superseded(foo, ["gfx906"], stanzas)
-    assert (superseded.get("Replaces", []), superseded["Breaks"]) == (replaced, [*replaced, "foo-gfx-part"])
+    assert superseded.get("Replaces", []) == [older(package) for package in replaced]
+    assert superseded["Breaks"] == [older(package) for package in (*replaced, "foo-gfx-part")]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "in_part", "in_common", "in_all"),
+    [
+        ("python3:Depends", "python3:any, lib, foo", "python3:any, lib-gfx90a", "python3:any", ""),
+        ("x:Provides", "virtual", "", "", ""),
+        ("x:Conflicts", "rival", "rival", "rival", ""),
+        ("x:Recommends", "lib", "lib-gfx90a", "", ""),
+        ("x:Text", "words", "words", "words", "words"),
+        ("shlibs:Depends", "libc6", None, None, None),
+        ("misc:Commands", "tool", None, None, None),
+    ],
+)
+def test_what_generated_packages_get_of_the_parents_variables(name, value, in_part, in_common, in_all):
+    inherited = [
+        dependencies.inherited_substvars(family(), package, {name: value}, SIBLINGS).get(name)
+        for package in ("foo-gfx90a", "foo-common", "foo-gfx-all")
+    ]
+    assert inherited == [in_part, in_common, in_all]
+
+
+def test_a_part_does_not_conflict_with_what_a_variable_makes_its_parent_provide():
+    of_parent = {"x:Provides": "virtual", "x:Conflicts": "virtual, rival"}
+    assert dependencies.inherited_substvars(family(), "foo-gfx90a", of_parent, [])["x:Conflicts"] == "rival"
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from dh_rocm._errors import Error
 from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
 from dh_rocm._layout.paths import in_prefix, prefix_of
-from dh_rocm._split import installs, loose
+from dh_rocm._split import loose
 from dh_rocm._split.stand_ins import StandIns
 
 NAMES = ["a", "b c", "-d", "e\nf", "g*[x]", os.fsdecode(b"\xff"), "libh.so.1", "$(i)'"]
@@ -64,12 +64,14 @@ def test_a_moved_stand_in_is_found_by_its_bytes_or_refused(tmp_path, monkeypatch
     differing = {processor: (0o100644, processor.encode()) for processor in PROCESSORS}
     other = differing | {"gfx90a": (0o100644, b"other")}
     install({"usr/a": differing, "usr/b": other, "usr/shared": dict.fromkeys(PROCESSORS, differing["gfx906"])})
-    stand_ins = StandIns(installs.load_installs(PROCESSORS))
-    write_tree(tmp_path / "q", {"opt/b": "gfx906", "opt/shared": "gfx906", "opt/renamed": "gfx906", "opt/new": "new"})
-    assert stand_ins.find("q", "opt/b").path == "usr/b"
-    assert stand_ins.find("q", "opt/shared") is stand_ins.find("q", "opt/new") is None
-    with pytest.raises(Error, match="equals several installed files"):
-        stand_ins.find("q", "opt/renamed")
+    stand_ins = StandIns(source())
+    write_tree(
+        tmp_path / "debian/pkg", {"opt/b": "gfx906", "opt/shared": "gfx906", "opt/renamed": "gfx906", "opt/new": "new"}
+    )
+    assert stand_ins.find("debian/pkg", "opt/b").path == "usr/b"
+    assert stand_ins.find("debian/pkg", "opt/shared") is stand_ins.find("debian/pkg", "opt/new") is None
+    with pytest.raises(Error, match="equals several files"):
+        stand_ins.find("debian/pkg", "opt/renamed")
 
 
 def test_a_folder_for_one_target_and_a_file_for_another(tmp_path, monkeypatch):
@@ -110,8 +112,26 @@ def test_loose_files_go_by_content_and_data_by_name(cc, tmp_path):
         "libfoo.so": (cc.library(cc.hip("gfx90a")), None),
     }
     write_tree(tmp_path, {name: content for name, (content, _) in owners.items()})
-    (tmp_path / "alias").symlink_to("gfx90878.db")
-    found = loose.assign(
-        read_folder(str(tmp_path), Effort()).files.values(), ["gfx908", "gfx90a", "gfx1100", "gfx1101"]
-    )
-    assert found == {name: owner for name, (_, owner) in owners.items() if owner} | {"alias": "gfx908"}
+    (tmp_path / "alias").symlink_to("unnamed.bin")
+    processors = ["gfx908", "gfx90a", "gfx1100", "gfx1101"]
+    found = loose.assign(read_folder(str(tmp_path), Effort()).files, processors, stays=lambda path: False)
+    assert found == {name: owner for name, (_, owner) in owners.items() if owner} | {"alias": "gfx90a"}
+
+
+@pytest.mark.parametrize(
+    ("links", "owners"),
+    [
+        ({}, {"db/gfx908/tuning": "gfx908"}),
+        ({"db/gfx908.link": "gfx908/tuning"}, {"db/gfx908/tuning": "gfx908", "db/gfx908.link": "gfx908"}),
+        ({"db/gfx90a": "gfx908"}, {"db/gfx90a": "gfx90a"}),
+        ({"db/gfx908.link": "gfx908/tuning", "gfx90a.link": "db/gfx908.link"}, {"gfx90a.link": "gfx90a"}),
+        ({"gfx9xx.link": "db/gfx908/tuning"}, {}),
+        ({"fallback": "db/gfx908/tuning"}, {}),
+    ],
+)
+def test_a_loose_file_stays_with_everyone_whose_link_needs_it(tmp_path, links, owners):
+    write_tree(tmp_path, {"db/gfx908/tuning": "data"})
+    for path, text in links.items():
+        (tmp_path / path).symlink_to(text)
+    found = read_folder(str(tmp_path), Effort()).files
+    assert loose.assign(found, ["gfx908", "gfx90a"], stays=lambda path: False) == owners

@@ -11,7 +11,14 @@ for my $assignment (split(/\0/, qx_cmd('dh-rocm', '_sequence'))) {
 }
 
 insert_before('dh_auto_configure', 'dh_rocm_control');
-insert_after('dh_link', 'dh_rocm_split');
+# This follows dh_link and, from compat 14 on, dh_installalternatives.
+insert_before('dh_installwm', 'dh_rocm_split');
+# The wrappers of these join the packages by themselves. Their hooks need that to last longer.
+for my $command (split(' ', $ENV{DH_ROCM_INTERNAL_JOIN} // '')) {
+	# A sequence holds each name only once.
+	insert_before($command, $command =~ s/^dh_/dh_rocm_join_/r);
+	insert_after($command, $command =~ s/^dh_/dh_rocm_resplit_/r);
+}
 insert_before('dh_gencontrol', 'dh_rocm_check');
 
 1;

@@ -1,0 +1,88 @@
+"""The wrappers of the helpers that must see each target's package whole: dh_python3, dh_compress and dh_fixperms."""
+
+from .._split import exclusions, installs
+from .._split.applied import Applied, load_applied
+from .._split.join import join, load_joined, split_again
+from .._split.plan import StoredPlan
+from .._split.planner import unsplit_listings
+from .._split.source import Source
+from .._split.views import run_on_each_view
+from .call import Call, skipping
+from .split_step import describe_source
+
+
+def run_on_whole_packages(call: Call) -> int:
+    has_own_tree = any(tree != f"debian/{package}" for package, tree in call.trees.items())
+    if call.no_act or has_own_tree:
+        call.become()
+    stored = StoredPlan(may_be_joined=True)
+    stanzas = _split_stanzas(call, stored)
+    if not stanzas and not installs.has_installs():
+        call.become()
+    source = _source(call, stanzas)
+    options = [f"-X{path}" for path in exclusions.by_ordinary_path(stanzas.values(), call.excluded)]
+    already_joined = load_joined()
+    to_join = {name: applied for name, applied in stanzas.items() if name not in already_joined}
+    if to_join:
+        join(to_join, stored)
+    if installs.has_installs():
+        status = _run_for_each_target(call, source, set(stored.families) - set(load_joined()), options)
+    else:
+        status = call.run(options)
+    if to_join:
+        split_again(to_join, source, stored)
+    return status
+
+
+def join_for_hooks(call: Call) -> int:
+    """Comes before a helper whose hooks name ordinary paths."""
+    stored = StoredPlan(may_be_joined=True)
+    already_joined = load_joined()
+    stanzas = {name: each for name, each in _split_stanzas(call, stored).items() if name not in already_joined}
+    if stanzas and not call.no_act:
+        join(stanzas, stored)
+    return 0
+
+
+def split_after_hooks(call: Call) -> int:
+    """Comes after that helper and its hooks."""
+    stored = StoredPlan(may_be_joined=True)
+    if (joined := load_joined()) and not call.no_act:
+        split_again(joined, _source(call, _split_stanzas(call, stored)), stored)
+    return 0
+
+
+def _split_stanzas(call: Call, stored: StoredPlan) -> dict[str, Applied]:
+    """Those whose files the call would meet away from their ordinary paths."""
+    stanzas = {}
+    for name, plan in stored.families.items():
+        applied = load_applied(name) if any(package.name in call.acted for package in plan.packages) else None
+        if applied and applied.root == call.trees[name] and (applied.moved or applied.generated or plan.has_prefixes):
+            stanzas[name] = applied
+    return stanzas
+
+
+def _source(call: Call, stanzas: dict[str, Applied]) -> Source:
+    """The split's own options count, and not this helper's."""
+    no_scripts = any(applied.no_scripts for applied in stanzas.values())
+    return describe_source(call, call.plan())._replace(excluded=(), no_scripts=no_scripts)
+
+
+def _run_for_each_target(call: Call, source: Source, split: set[str], options: list[str]) -> int:
+    listings, _, warnings = unsplit_listings(source, split)
+    for warning in warnings:
+        call.warn(warning)
+    varying = [name for name, listing in listings.items() if listing.per_target and name in call.acted]
+    if not varying:
+        return call.run(options)
+    # debhelper would skip these packages from its second run on.
+    again = call.without(["--remaining-packages"])
+    if call.name == "dh_compress" and call.acted[0] not in varying:
+        again = again.without(call.for_first_package)
+
+    def run(processor: str) -> int:
+        if processor == source.processors[0]:
+            return call.run(options)
+        return again.run([*options, *skipping(package for package in call.trees if package not in varying)])
+
+    return run_on_each_view({call.trees[name]: listings[name] for name in varying}, source.processors, run)

@@ -1,0 +1,27 @@
+"""Keeps the -dbgsym packages of one family from shipping one path."""
+
+import hashlib
+from collections.abc import Iterator
+
+from .linked_files import read_linked
+from .listing import Listing
+from .operations import SetBuildId
+
+
+def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -> Iterator[SetBuildId]:
+    """A debug file is named for its build ID, and two targets' builds of a file can be equal while a third differs.
+
+    The later package's copy gets an ID of its own, so each -dbgsym is whole. The listings say where files are read,
+    and where they will be.
+    """
+    taken = {linked.build_id for linked in map(read_linked, before.shared.values()) if linked}
+    for processor in processors:
+        own = set()
+        for path, entry in before.own(processor).items():
+            linked = read_linked(entry)
+            if linked and linked.build_id:
+                own.add(linked.build_id)
+                if linked.build_id in taken:
+                    new = hashlib.shake_256(linked.build_id + processor.encode()).digest(len(linked.build_id))
+                    yield SetBuildId(after.per_target[path][processor].file, linked.build_id_offset, new)
+        taken |= own

@@ -1,0 +1,28 @@
+"""Translates a helper's -X between a file's ordinary path and the place where the split has put it."""
+
+from collections.abc import Iterable, Sequence
+
+from .applied import Applied
+
+
+def by_place(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
+    """For a helper that sees the split trees: the files that -X names by their ordinary paths."""
+    files = []
+    for applied in stanzas:
+        for path, file in applied.places():
+            if _matches(f"{applied.root}/{path}", excluded) and not _matches(file, excluded):
+                files.append(file)
+    return files
+
+
+def by_ordinary_path(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
+    """For a helper that sees whole packages: the files that -X names by their prefix or generated package."""
+    paths = []
+    for applied in stanzas:
+        of_split_trees = [text for text in excluded if "rocm-targets" in text or f"{applied.root}-" in text]
+        paths += [path for path, file in applied.places() if _matches(file, of_split_trees)]
+    return list(dict.fromkeys(paths))
+
+
+def _matches(file: str, excluded: Sequence[str]) -> bool:
+    return any(text in file for text in excluded)

@@ -1,0 +1,124 @@
+"""Which of a package's files the split handles, and which of those count as per-target."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+
+from .._errors import Error
+from .._formats.any_file import LOOSE_FORMS
+from .._formats.model import Effort
+from .._gpu.file_names import naming
+from .._inventory.folder import read_file
+from .._layout.paths import link_target, parents, prefix_processor
+from .._system import files
+from .linked_files import read_linked
+from .listing import Entry, Listing
+
+_DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
+# Debian Policy wants these in the package that they are about.
+_NEVER_MOVED = re.compile(r"usr/share/doc/[^/]+/(copyright|changelog|NEWS\.Debian)")
+
+
+def sort_out(package: str, root: str, found: Listing, stays: Callable[[str], bool]) -> Listing:
+    """Leaves out what `stays`, and the files that describe the package itself unless a link needs them."""
+    if kept_out := [path for path in found.per_target if stays(path)]:
+        raise Error(
+            f"{root}/{kept_out[0]} differs between targets, so -X cannot keep it out of the split. Narrow the -X."
+        )
+    own_folders = tuple(f"{folder}/{package}/" for folder in _DESCRIBE_THE_PACKAGE)
+    listing, describing = Listing({}, dict(found.per_target), {}), {}
+    for path, entry in found.shared.items():
+        if stays(path) or path.startswith("DEBIAN/"):
+            continue
+        if not f"{path}/".startswith(own_folders):
+            listing.shared[path] = entry
+        elif not _NEVER_MOVED.match(path):
+            describing[path] = entry
+    _adopt_link_targets(listing, describing)
+    _share_equal_named_files(listing, root)
+    _promote_soname_links(listing)
+    # A folder that is there for the sake of a file that stays must not count as an empty one.
+    staying = found.shared.keys() - listing.shared.keys() - listing.per_target.keys()
+    not_empty = {"DEBIAN", "usr/share/doc", f"usr/share/doc/{package}"}.union(*map(parents, staying))
+    for path, folder in found.folders.items():
+        if not prefix_processor(f"{path}/"):
+            listing.folders[path] = folder._replace(processors=[]) if path in not_empty else folder
+    return listing
+
+
+def link_targets(listing: Listing) -> set[str]:
+    entries = list(listing.shared.items())
+    for path, copies in listing.per_target.items():
+        entries += [(path, copy) for copy in copies.values()]
+    return {link_target(path, entry.link) for path, entry in entries if entry.link is not None}
+
+
+def _adopt_link_targets(listing: Listing, describing: dict[str, Entry]) -> None:
+    """A part can be installed without P, so what its links lead to must not stay there."""
+    while describing:
+        targets = link_targets(listing)
+        on_the_way = targets.union(*map(parents, targets))
+        needed = [path for path in describing if path in on_the_way or not targets.isdisjoint(parents(path))]
+        if not needed:
+            return
+        listing.shared.update({path: describing.pop(path) for path in needed})
+
+
+def _share_equal_named_files(listing: Listing, root: str) -> None:
+    """One gfx9.hsaco for gfx908 and gfx90a is no harm to gfx1030, and must be there whichever target is selected."""
+    for path, copies in list(listing.per_target.items()):
+        first, *others = copies.values()
+        if others and naming(path) and all(files.are_identical(first.file, other.file) for other in others):
+            del listing.per_target[path]
+            listing.shared[path] = Entry.of(f"{root}/{path}")
+
+
+def _promote_soname_links(listing: Listing) -> None:
+    """ldconfig deletes a soname link while no alternative stands behind it, so it goes with its library."""
+    targets = {
+        path: link_target(path, entry.link)
+        for path, entry in listing.shared.items()
+        if entry.link is not None and ".so." in os.path.basename(path)
+    }
+    while ready := [path for path, target in targets.items() if target in listing.per_target]:
+        for path in ready:
+            processors = listing.per_target[targets.pop(path)]
+            listing.per_target[path] = dict.fromkeys(processors, listing.shared.pop(path))
+
+
+def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_names: Mapping[str, str]) -> set[str]:
+    """The per-target paths that are there whichever target is selected.
+
+    One target alone has each, and a program must be the one to choose: the path names the GPU, the file is a kernel, or
+    every target has such a file in that folder. Any other, such as a lone header, would be taken for the selected
+    target's.
+    """
+    lone = {path: next(iter(copies)) for path, copies in listing.per_target.items() if len(copies) == 1}
+    with_lone_files: dict[str, set[str]] = {}
+    for path, processor in lone.items():
+        with_lone_files.setdefault(os.path.dirname(path), set()).add(processor)
+
+    def is_chosen_by_name(path: str, processor: str) -> bool:
+        if naming(path) or upstream_names.get(processor, processor).lower() in path.lower():
+            return True
+        has_siblings = len(with_lone_files[os.path.dirname(path)]) == len(processors)
+        return len(processors) > 1 and (has_siblings or _is_kernel(listing.per_target[path][processor]))
+
+    def shares_its_soname(path: str, processor: str) -> bool:
+        """ldconfig would choose among such libraries by their names."""
+        copies = listing.per_target
+        target = copies[path][processor]
+        if target.link is not None:
+            target = copies.get(link_target(path, target.link), {}).get(processor, target)
+        linked = read_linked(target) if ".so" in os.path.basename(path) else None
+        soname_path = os.path.join(os.path.dirname(path), linked.soname) if linked and linked.soname else path
+        return soname_path not in lone
+
+    return {path for path, gfx in lone.items() if is_chosen_by_name(path, gfx) and not shares_its_soname(path, gfx)}
+
+
+def _is_kernel(entry: Entry) -> bool:
+    if entry.link is not None or not os.path.isfile(entry.file):
+        return False
+    contents = read_file(entry.file, entry.file, Effort()).contents
+    return bool(contents and contents.form in LOOSE_FORMS and contents.units)
