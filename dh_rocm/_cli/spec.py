@@ -89,7 +89,8 @@ SPLIT = Command(
         "The split step of the rocm sequence, which runs after dh_link. After per-target builds, it keeps files that "
         "are the same in every build once, and puts the others in each target's prefix, with alternatives for their "
         "ordinary paths. After one build, it moves a split package's loose per-GPU files to the per-GPU packages.",
-        "It also sets ${rocm:Depends}.",
+        "It also sets ${rocm:Depends}. What it cannot do right, it refuses before any file moves. With --no-act -v it "
+        "prints its plan.",
     ),
 )
 INSPECT = Command(

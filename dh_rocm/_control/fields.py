@@ -17,7 +17,7 @@ SOURCE_FIELDS = {
 }
 BINARY_FIELDS = {
     LAYOUT: "fat (the default): one package holds every target. split: a package for each processor. "
-    "The stanza's Depends must then have ${rocm:Depends}.",
+    "Before compat 14, the stanza's Depends must then have ${rocm:Depends}.",
     FLAVOUR: "The package's files come from a separate build of this name, such as cpu or opencl, "
     "which gets no HIP settings.",
     CONFIGURE: "The configure arguments of the stanza's flavour. One stanza of each flavour may have it.",
