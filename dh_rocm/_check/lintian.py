@@ -2,7 +2,7 @@
 
 import re
 
-from .._control.binary_control import spelled_by_dpkg
+from .._control.fields import spelled_by_dpkg
 from .._formats.any_file import CODE_OBJECT
 from .._inventory.package import FIELD, Package
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from .._control import update
 from .._control.compat import files_without_a_package_name
 from .._control.config import Config, parse_config, read_config
-from .._control.document import PATH
+from .._control.document import PATH, remember
 from .._debhelper.call import Call, Messages
 from .._debhelper.sequence import is_in_sequence
 from .._errors import Error, InputError
@@ -23,6 +23,8 @@ def run(options: Namespace) -> int:
     report = messages(CONTROL.name)
     config = read_config()
     before = config.document.text
+    if is_in_sequence() and not (options.no_act or os.environ.get("DH_NO_ACT")):
+        remember(config.document)
     if source := getattr(options, "from"):
         config = parse_config(update.with_targets(config.document, _targets_in(source, config, report)))
     for warning in config.targets.warnings if config.targets else ():

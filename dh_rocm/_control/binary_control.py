@@ -6,6 +6,7 @@ from debian.deb822 import Deb822
 
 from .._layout import relations
 from .._system import files
+from .fields import spelled_by_dpkg
 
 _FILE_LIST = "debian/files"
 
@@ -38,11 +39,6 @@ def pin_to(tree: str, versions: Mapping[str, str]) -> None:
     if "Depends" in control:
         control["Depends"] = ", ".join(pinned.get(clause, clause) for clause in relations.clauses(control["Depends"]))
         _write(tree, control)
-
-
-def spelled_by_dpkg(field: str) -> str:
-    """lintian names a field as the package spells it, so existing overrides have this spelling."""
-    return field.title()
 
 
 def unlist(is_unwanted: Callable[[str], bool]) -> None:

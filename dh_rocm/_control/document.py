@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from debian.deb822 import Deb822
-
 from .._errors import Error, InputError
+from .._system import state
 
 PATH = "debian/control"
+_REMEMBERED = f"{state.ROOT}/control.json"
 _SPACE = " \t\r\n\f\v"
 
 
@@ -61,10 +61,26 @@ def read_document() -> Document:
     if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
         raise _syntax_error(1, "it starts with a byte order mark, which dpkg rejects. Save it as plain UTF-8.")
     try:
-        return parse_document(data.decode())
+        text = data.decode()
     except UnicodeDecodeError as failure:
         line = data.count(b"\n", 0, failure.start) + 1
         raise _syntax_error(line, "this is not UTF-8, as Debian Policy requires. Convert it with iconv.") from None
+    return _recall(text) or parse_document(text)
+
+
+def remember(document: Document) -> None:
+    """For the later steps of a build: importing python-debian would be a third of each one's cost."""
+    state.save(_REMEMBERED, document)
+
+
+def _recall(text: str) -> Document | None:
+    remembered_text, rows = state.load(_REMEMBERED) or (None, [])
+    if remembered_text != text:
+        return None
+    stanzas = []
+    for fields, start, end in rows:
+        stanzas.append(Stanza({key: Field(*field) for key, field in fields.items()}, start, end))
+    return Document(text, stanzas)
 
 
 class _Line(NamedTuple):
@@ -93,6 +109,8 @@ def parse_document(text: str) -> Document:
 
 
 def _stanza(block: list[_Line]) -> Stanza:
+    from debian.deb822 import Deb822
+
     lines = [line for line in block if not line.text.startswith("#")]
     places: dict[str, Field] = {}
     key = ""

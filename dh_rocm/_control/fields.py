@@ -23,3 +23,8 @@ BINARY_FIELDS = {
     CONFIGURE: "The configure arguments of the stanza's flavour. One stanza of each flavour may have it.",
     GENERATED_FROM: "Marks a stanza that dh_rocm_control owns, and names the stanza that it is made from.",
 }
+
+
+def spelled_by_dpkg(field: str) -> str:
+    """lintian names a field as the package spells it, so existing overrides have this spelling."""
+    return field.title()

@@ -22,7 +22,10 @@ def test_alternatives_variables_and_commands(tmp_path, root, level):
     log = source.build()
     assert "substitution variable ${misc:Depends} used, but is not defined" not in log
     assert "libfoo-dev-gfx-all (= 1.0) | " in source.field("libfoo-dev", "Depends")
-    assert [name for name in source.debs if "virtual" in source.field(name, "Provides")] in ([], ["libfoo-dev"])
+    providers = [name for name in source.debs if "virtual" in source.field(name, "Provides")]
+    debhelper = run("dpkg-query", "-W", "-f=${Version}", "debhelper").stdout
+    applies_variables = run("dpkg", "--compare-versions", debhelper, "ge", "13.15", status=None).returncode == 0
+    assert providers == (["libfoo-dev"] if level == 13 or applies_variables else [])
     assert "misc:Commands?=tool" in (source.path / "debian/libfoo-dev-gfx90a.substvars").read_text()
     assert (
         "--install /usr/bin/any any /usr/bin/tool 5" in (source.unpacked("libfoo-dev") / "DEBIAN/postinst").read_text()
