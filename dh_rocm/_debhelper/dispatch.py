@@ -15,6 +15,7 @@ _STEPS = {
     "dh_installexamples": "flavour_steps.install_from_each_tree",
     "dh_installman": "flavour_steps.install_from_each_tree",
     "dh_installinfo": "flavour_steps.install_from_each_tree",
+    "dh_perl": "whole_steps.run_on_whole_packages",
     "dh_python3": "whole_steps.run_on_whole_packages",
     "dh_strip_nondeterminism": "elf_steps.strip_nondeterminism",
     "dh_rocm_join_compress": "whole_steps.join_for_hooks",

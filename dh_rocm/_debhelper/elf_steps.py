@@ -12,8 +12,7 @@ from .._inventory.folder import read_folder
 from .._layout import relations
 from .._layout.dependencies import library_depends
 from .._layout.family import Family
-from .._layout.paths import prefix_of
-from .._split.libraries import Library, holders, library_overrides, library_views
+from .._split.libraries import Library, holders, library_folders, library_overrides, library_views
 from .._split.plan import StoredPlan
 from .._system import files, programs, state
 from .call import Call
@@ -127,8 +126,9 @@ def shlibdeps(call: Call) -> int:
     families = stored.with_prefixes
     if not families or call.no_act:
         call.become(options)
-    prefixes = [prefix_of(call.multiarch, processor) for processor in families[0].processors]
-    if status := call.run(options, [f"-l/{prefix}/lib/{call.multiarch}" for prefix in prefixes]):
+    if status := call.run(
+        options, [f"-l/{folder}" for folder in library_folders(families, call.trees, call.multiarch)]
+    ):
         return status
     for family in families:
         for package in holders(family):

@@ -76,7 +76,7 @@ fact('acted', @{$dh{DOPACKAGES}});
 fact('tree', map { "$_=" . tree_of($_) } @packages);
 fact('overrides', map { "$_=" . pkgfile($_, 'rocm-overrides') } $mode eq 'print' ? @packages : ());
 fact('passed_on', @{$dh{U_PARAMS}});
-if ($command =~ m{dh_(rocm_split|rocm_resplit_\w+|python3|compress|fixperms)$}) {
+if ($command =~ m{dh_(rocm_split|rocm_resplit_\w+|perl|python3|compress|fixperms)$}) {
 	fact('script', map { scripts_of($_) } @packages);
 	fact('maintscript', map { maintscript_of($_) } @packages);
 }

@@ -1,4 +1,4 @@
-"""The wrappers of the helpers that must see each target's package whole: dh_python3, dh_compress and dh_fixperms."""
+"""The wrappers of the helpers that must see each target's package whole, such as dh_python3 and dh_fixperms."""
 
 from .._split import exclusions, installs
 from .._split.applied import Applied, load_applied

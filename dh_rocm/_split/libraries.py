@@ -1,10 +1,11 @@
 """The shared libraries of a split stanza, as dh_makeshlibs and dh_shlibdeps must see them."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .._layout.family import Family
-from .._layout.paths import ordinary_path, prefix_processor
+from .._layout.paths import ordinary_path, prefix_of, prefix_processor
 from .._system import files
 from .plan import PackagePlan
 
@@ -35,6 +36,15 @@ def library_views(family: Family, trees: Mapping[str, str]) -> list[dict[str, Li
                     if owner == processor or owner not in views:
                         view[ordinary_path(path)] = Library(package, entry.path)
     return [view for view in views.values() if view]
+
+
+def library_folders(families: Sequence[Family], trees: Mapping[str, str], multiarch: str) -> list[str]:
+    """Where dpkg-shlibdeps must look. It cannot follow a link from a prefix into another package, or an alternative."""
+    folders = [f"{prefix_of(multiarch, processor)}/lib/{multiarch}" for processor in families[0].processors]
+    for family in families:
+        for view in library_views(family, trees):
+            folders += [os.path.relpath(os.path.dirname(file), trees[package]) for package, file in view.values()]
+    return list(dict.fromkeys(folders))
 
 
 def library_overrides(

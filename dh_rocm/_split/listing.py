@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
 from .._control import package_files
+from .._errors import Error
 from .._system import files
 from .._system.files import Attributes
 from .installs import Variant
@@ -85,6 +86,12 @@ def _copies(variant: Variant, stand_in: str) -> dict[str, Entry]:
     """A hook's chmod or chown reached the stand-in only, and is meant for every target."""
     before, now = Attributes.of(variant.original)._asdict(), Attributes.of(stand_in)._asdict()
     changed = {name: value for name, value in now.items() if value != before[name]}
+    for name in changed:
+        if any(getattr(Attributes.of(file), name) != before[name] for file in variant.copies.values()):
+            raise Error(
+                f"the {name} of {stand_in} differs between targets, so a hook's change to it cannot be repeated for "
+                "the others. Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
+            )
     copies = {}
     for processor, file in variant.copies.items():
         copy = Entry.of(file)

@@ -63,6 +63,12 @@ class Origins:
         origins = [candidate.origin() for candidate in self._by_name[name]]
         return [origin.variant for origin in origins if origin.variant]
 
+    @cached_property
+    def empty_stand_ins(self) -> list[str]:
+        """Those whose file has content for another target."""
+        variants = [variant for candidate in self._by_size[0] if (variant := candidate.origin().variant)]
+        return [each.stand_in for each in variants if any(os.lstat(copy).st_size for copy in each.copies.values())]
+
     def was_taken(self, place: str) -> bool:
         return not self._taken.isdisjoint([place, *parents(place)])
 
@@ -79,6 +85,8 @@ class Origins:
                 place = f"{built.folder.place}/{path}"
                 if path not in built.notes.made_by_hooks or len(built.copies(path)) > 1:
                     yield place, _Candidate(f"{built.folder.first}/{path}", partial(_built_origin, built, path))
+                if os.path.islink(link := f"{built.folder.first}/{path}") and os.path.isfile(link):  # cp follows it
+                    yield place, _Candidate(os.path.realpath(link), partial(_origin_behind_link, built, path))
                 if built.folder.is_source_copy and _was_rewritten(built, path):
                     yield path, _Candidate(path, partial(_rewritten_origin, built, path))
 
@@ -126,6 +134,20 @@ def _built_origin(built: BuiltFiles, path: str) -> Origin:
         refusal = f"a hook changed {place} in one target's build folder only. Change the package's copy instead."
         return Origin(place, variant, refusal)
     return Origin(place, variant)
+
+
+def _origin_behind_link(built: BuiltFiles, path: str) -> Origin:
+    place = f"{built.folder.place}/{path}"
+    copies = {}
+    for processor, folder in built.folder.folders.items():
+        # An absolute link names the one path at which every build ran.
+        inner = os.path.relpath(os.path.realpath(f"{folder}/{path}"), built.folder.place)
+        file = os.path.realpath(f"{folder}/{path}") if inner.startswith("../") else f"{folder}/{inner}"
+        if os.path.isfile(file):
+            copies[processor] = file
+    if not copies or is_shared(copies, built.folder.folders):
+        return Origin(place, None)
+    return Origin(place, Variant(place, copies, place, next(iter(copies.values()))))
 
 
 def _was_rewritten(built: BuiltFiles, path: str) -> bool:

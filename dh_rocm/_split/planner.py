@@ -87,7 +87,7 @@ class _Planner:
         for family in families:
             name = family.name
             if not family.is_arch_all:
-                listings[name] = sort_out(name, source.trees[name], found[name], self._stays(family))
+                listings[name] = sort_out(name, source.trees[name], found[name], source.processors, self._stays(family))
             elif found[name].per_target:
                 raise Error(
                     f"{name} is Architecture: all, but {min(found[name].per_target)} differs between targets. "

@@ -19,7 +19,7 @@ _DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/ov
 _NEVER_MOVED = re.compile(r"usr/share/doc/[^/]+/(copyright|changelog|NEWS\.Debian)")
 
 
-def sort_out(package: str, root: str, found: Listing, stays: Callable[[str], bool]) -> Listing:
+def sort_out(package: str, root: str, found: Listing, processors: list[str], stays: Callable[[str], bool]) -> Listing:
     """Leaves out what `stays`, and the files that describe the package itself unless a link needs them."""
     if kept_out := [path for path in found.per_target if stays(path)]:
         raise Error(
@@ -36,7 +36,7 @@ def sort_out(package: str, root: str, found: Listing, stays: Callable[[str], boo
             describing[path] = entry
     _adopt_link_targets(listing, describing)
     _share_equal_named_files(listing, root)
-    _promote_soname_links(listing)
+    _promote_links(listing, len(processors))
     # A folder that is there for the sake of a file that stays must not count as an empty one.
     staying = found.shared.keys() - listing.shared.keys() - listing.per_target.keys()
     not_empty = {"DEBIAN", "usr/share/doc", f"usr/share/doc/{package}"}.union(*map(parents, staying))
@@ -73,14 +73,15 @@ def _share_equal_named_files(listing: Listing, root: str) -> None:
             listing.shared[path] = Entry.of(f"{root}/{path}")
 
 
-def _promote_soname_links(listing: Listing) -> None:
-    """ldconfig deletes a soname link while no alternative stands behind it, so it goes with its library."""
-    targets = {
-        path: link_target(path, entry.link)
-        for path, entry in listing.shared.items()
-        if entry.link is not None and ".so." in os.path.basename(path)
-    }
-    while ready := [path for path, target in targets.items() if target in listing.per_target]:
+def _promote_links(listing: Listing, target_count: int) -> None:
+    """A link goes with a file that only some targets have. So does a soname link, or ldconfig might delete it."""
+    targets = {path: link_target(path, entry.link) for path, entry in listing.shared.items() if entry.link is not None}
+
+    def follows_its_target(path: str) -> bool:
+        copies = listing.per_target.get(targets[path], {})
+        return bool(copies) and (len(copies) < target_count or ".so." in os.path.basename(path))
+
+    while ready := list(filter(follows_its_target, targets)):
         for path in ready:
             processors = listing.per_target[targets.pop(path)]
             listing.per_target[path] = dict.fromkeys(processors, listing.shared.pop(path))

@@ -90,14 +90,21 @@ class StandIns:
             name = os.path.basename(file)
             namesakes = [] if name in settled else self._origins.variants_named(name)
             found = [variant for variant in namesakes if variant.stand_in in self._found]
-            lost = [variant for variant in namesakes if not any(are_equivalent(variant, each) for each in found)]
+            lost = [variant for variant in namesakes if not _is_among(variant, found)]
             if any(self._origins.was_taken(each.stand_in) or not os.path.lexists(each.stand_in) for each in lost):
                 raise _edited(file)
-            if lost and not found:
+            suspects = [] if found else [variant.stand_in for variant in lost]
+            if not os.lstat(file).st_size:
+                suspects += self._origins.empty_stand_ins
+            if suspects:
                 yield (
-                    f"every target gets the same {file}, although {lost[0].stand_in} differs between targets. "
-                    f"If a hook derives one from the other, install it unchanged. {_EDIT_AFTER_THE_SPLIT}"
+                    f"every target gets the same {file}, although {suspects[0]} differs between targets. If a hook "
+                    f"derives one from the other, install it unchanged and under its own name. {_EDIT_AFTER_THE_SPLIT}"
                 )
+
+
+def _is_among(variant: Variant, others: list[Variant]) -> bool:
+    return any(are_equivalent(variant, other) for other in others)
 
 
 def _stands_in(file: str, variant: Variant) -> bool:
@@ -109,5 +116,6 @@ def _stands_in(file: str, variant: Variant) -> bool:
 def _edited(file: str) -> Error:
     return Error(
         f"{file} differs between targets, and was changed after dh_auto_install, which reached one target's copy only. "
+        + ("dh_installman does that to a page that is not UTF-8: convert it. " if "/man/" in file else "")
         + _EDIT_AFTER_THE_SPLIT
     )

@@ -144,3 +144,16 @@ def test_every_line_of_a_substvars_file_survives(tmp_path):
     source.run("dh_rocm_split")
     *kept, added = (source.path / "debian/libfoo-dev.substvars").read_text().splitlines()
     assert (kept, added.partition("=")[0]) == (lines, "rocm:Depends?")
+
+
+def test_a_shared_private_library_and_a_perl_script(tmp_path):
+    install = r"""mkdir -p $(DESTDIR)/usr/bin $(DESTDIR)/usr/lib/foo
+echo 'int f(void) { return 0; }' | $(CC) -shared -x c - -Wl,-soname,libown.so.1 -o $(DESTDIR)/usr/lib/foo/libown.so.1
+echo 'int f(void); char *gpu = "$(DH_ROCM_GFX)"; int main(void) { return f(); }' > main.c
+$(CC) main.c $(DESTDIR)/usr/lib/foo/libown.so.1 -Wl,-rpath,'$$ORIGIN/../lib/foo' -o $(DESTDIR)/usr/bin/tool
+printf '#!/usr/bin/env perl\nprint "$(DH_ROCM_GFX)"\n' > $(DESTDIR)/usr/bin/script && chmod +x $(DESTDIR)/usr/bin/*"""
+    source = Source.new(tmp_path, install=install)
+    source.build()
+    for target in ("gfx908", "gfx90a"):
+        _, script = source.files(f"libfoo-dev-{target}")[f"{prefix(target)}/bin/script"]
+        assert script.replace(b"! ", b"!") == b'#!/usr/bin/perl\nprint "%s"\n' % target.encode()

@@ -11,10 +11,14 @@ foreach(name by-hook renamed by-docs gen/by-glob)
   file(WRITE ${PROJECT_BINARY_DIR}/${name} "${name} $ENV{DH_ROCM_GFX}")
 endforeach()
 file(WRITE ${PROJECT_BINARY_DIR}/gen/same "same")
+file(WRITE ${PROJECT_BINARY_DIR}/out/$ENV{DH_ROCM_GFX} "linked $ENV{DH_ROCM_GFX}")
+file(CREATE_LINK out/$ENV{DH_ROCM_GFX} ${PROJECT_BINARY_DIR}/linked SYMBOLIC)
 if("$ENV{DH_ROCM_GFX}" STREQUAL gfx908)
   file(WRITE ${PROJECT_BINARY_DIR}/gen/only-first "first")
+  file(WRITE ${PROJECT_BINARY_DIR}/flags "")
 else()
   file(WRITE ${PROJECT_BINARY_DIR}/later/only-second "second")
+  file(WRITE ${PROJECT_BINARY_DIR}/flags "-DFAST")
 endif()
 add_custom_target(code ALL make -f ${PROJECT_SOURCE_DIR}/rules.mk)
 configure_file(kernel.hip kernel.hip COPYONLY)
@@ -35,7 +39,8 @@ def test_by_any_route(tmp_path):
         "debian/libfoo-dev.docs": "obj-*/by-docs\n",
     }
     into = "debian/libfoo-dev/usr/include"
-    source = with_hook(tmp_path, f"install -m644 obj-*/by-hook {into}", f"cat obj-*/renamed > {into}/new", files=files)
+    hooks = [f"install -m644 obj-*/by-hook obj-*/linked {into}", f"cat obj-*/renamed > {into}/new"]
+    source = with_hook(tmp_path, *hooks, files=files)
     source.build()
     assert list(source.files("libfoo-dev-common")) == ["usr/include/same"]
     for target, only in (("gfx908", {"only-first": "first"}), ("gfx90a", {"only-second": "second"})):
@@ -46,6 +51,7 @@ def test_by_any_route(tmp_path):
         }
         assert own == only | {
             "by-hook": f"by-hook {target}",
+            "linked": f"linked {target}",
             "new": f"renamed {target}",
             "by-docs": f"by-docs {target}",
             "by-glob": f"gen/by-glob {target}",
@@ -67,5 +73,7 @@ def test_what_reaches_one_target_only_is_refused(tmp_path, hook, message):
 
 
 def test_a_file_that_a_hook_derives_draws_a_warning(tmp_path):
-    log = with_hook(tmp_path, "sed s/by/at/ obj-*/by-hook > debian/libfoo-dev/usr/by-hook").build()
-    assert "every target gets the same debian/libfoo-dev/usr/by-hook" in log
+    into = "debian/libfoo-dev/usr"
+    log = with_hook(tmp_path, f"sed s/by/at/ obj-*/by-hook > {into}/by-hook", f"cp obj-*/flags {into}/cflags").build()
+    assert f"every target gets the same {into}/by-hook" in log
+    assert f"every target gets the same {into}/cflags" in log

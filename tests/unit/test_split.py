@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import synthetic
 from support.commands import snapshot, write_tree
-from support.splitting import PROCESSORS, install, source, split
+from support.splitting import PROCESSORS, differing, install, source, split
 
 from dh_rocm._errors import Error
 from dh_rocm._formats.model import Effort
@@ -31,6 +31,11 @@ BY_PROCESSOR = st.one_of(
 )
 
 
+def _leads_to_per_target(path, files, installed):
+    target = f"{os.path.dirname(path)}/{files[path][PROCESSORS[0]]}"
+    return target in files and target not in installed
+
+
 @given(st.dictionaries(PATHS, BY_PROCESSOR, min_size=1), st.booleans())
 def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
@@ -43,13 +48,15 @@ def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
     for path, entries in files.items():
         is_shared = len(entries) == len(PROCESSORS) and len(set(entries.values())) == 1
         is_link = any(isinstance(entry, str) for entry in entries.values())
-        assert (path in installed) == is_shared or (is_link and ".so." in path)
+        assert (path in installed) == is_shared or (
+            is_shared and is_link and _leads_to_per_target(path, files, installed)
+        )
         for processor in PROCESSORS:
             own = installed.get(in_prefix(path, prefix_of("ma", processor)))
             wanted = entries.get(processor)
-            if is_shared and path not in installed:  # a soname link, which goes wherever its library is
-                has_library = processor in files[f"{os.path.dirname(path)}/{wanted}"]
-                assert own == (wanted if has_library else None)
+            if is_shared and path not in installed:  # a link, which goes wherever its file is
+                target = in_prefix(f"{os.path.dirname(path)}/{wanted}", prefix_of("ma", processor))
+                assert own == (wanted if target in installed else None)
             elif isinstance(wanted, str) and path not in installed:
                 assert os.path.basename(own) == wanted
             elif path in installed:
@@ -135,3 +142,20 @@ def test_a_loose_file_stays_with_everyone_whose_link_needs_it(tmp_path, links, o
         (tmp_path / path).symlink_to(text)
     found = read_folder(str(tmp_path), Effort()).files
     assert loose.assign(found, ["gfx908", "gfx90a"], stays=lambda path: False) == owners
+
+
+def test_a_link_to_one_targets_file_goes_to_that_part(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    install({f"usr/share/k_{processor}": {processor: (0o100644, b"k")} for processor in PROCESSORS})
+    os.symlink("k_gfx90a", "debian/pkg/usr/share/alias")
+    split(source())
+    holders = [tree.name for tree in Path("debian").glob("pkg*") if any("alias" in path for path in snapshot(tree))]
+    assert holders == ["pkg-gfx90a"]
+
+
+def test_a_change_of_mode_that_cannot_be_repeated_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    install({"usr/share/a": differing(0o100600) | {"gfx906": (0o100644, b"open")}})
+    os.chmod("debian/pkg/usr/share/a", 0o664)
+    with pytest.raises(Error, match="the mode of debian/pkg/usr/share/a differs between targets"):
+        split(source())
