@@ -1,4 +1,4 @@
-"""This machine's AMD GPUs, from the kernel alone."""
+"""This machine's AMD GPUs as the runtime will see them, from the kernel and the environment alone."""
 
 import os
 import re
@@ -6,10 +6,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .._errors import InputError
+from .._system import files
 from . import tables
 from .targets import Target, has_feature, serves
 
 _TOPOLOGY = "/sys/class/kfd/kfd/topology"
+_NO_RETRY = "/sys/module/amdgpu/parameters/noretry"
+_DEVICES = "/dev"
+_HAS_SRAMECC = 0x4000000  # in a node's capability
 NO_GPU = "this machine has no AMD GPU that the kernel's amdgpu driver offers for compute"
 
 
@@ -17,62 +21,135 @@ class Gpu(NamedTuple):
     node: str
     processor: str  # as the runtime sees it
     hardware: str
+    sramecc: str = ""  # empty where the kernel does not say
+    uuid: str = ""
+    number: int = 0  # in ROCR_VISIBLE_DEVICES
+
+    @property
+    def target(self) -> Target:
+        sramecc = self.sramecc if has_feature(self.processor, "sramecc") else ""
+        return Target(self.processor, sramecc, "+" if _uses_xnack(self) else "")
 
 
 class Topology(NamedTuple):
-    gpus: list[Gpu]
+    gpus: list[Gpu]  # those that a program started now would use
+    unavailable: list[tuple[Gpu, str]]  # the others, each with the reason
     unreadable: list[str]
     warnings: list[str]
+
+    @property
+    def why_no_gpu(self) -> str:
+        reasons = "; ".join(f"{gpu.hardware}: {reason}" for gpu, reason in self.unavailable)
+        return f"no AMD GPU of this machine can be used ({reasons})" if reasons else NO_GPU
 
 
 def read_topology() -> Topology:
     folder = os.environ.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
     nodes = f"{folder}/nodes" if os.path.isdir(f"{folder}/nodes") else folder
-    override = _override()
-    topology = Topology([], [], [])
+    _override("HSA_OVERRIDE_GFX_VERSION")  # a wrong value is reported with or without a GPU
+    topology = Topology([], [], [], [])
     if folder != _TOPOLOGY and not os.path.isdir(folder):
         topology.warnings.append(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder")
     names = os.listdir(nodes) if os.path.isdir(nodes) else []
     for node in sorted(filter(str.isdecimal, names), key=int):
-        version = _version(f"{nodes}/{node}/properties")
-        if version is None:
+        properties = _properties(f"{nodes}/{node}/properties")
+        if "gfx_target_version" not in properties:
             topology.unreadable.append(node)
             topology.warnings.append(f"topology node {node} cannot be read, and may be a GPU")
-        elif version:
-            hardware = _processor(version // 10000, version // 100 % 100, version % 100)
-            topology.gpus.append(Gpu(node, override or hardware, hardware))
+        elif properties["gfx_target_version"]:
+            gpu = _gpu(node, properties, number=len(topology.gpus))
+            if folder == _TOPOLOGY and (reason := _lack_of_access(properties)):
+                topology.unavailable.append((gpu, reason))
+            else:
+                topology.gpus.append(gpu)
+    _hide(topology, "ROCR_VISIBLE_DEVICES")
+    _hide(topology, "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES")
     return topology
 
 
 def native_targets(gpus: list[Gpu], held: Collection[Target], codename: str) -> list[Target]:
     """What the runtime of this distribution will look for, given what there is."""
-    fallbacks = tables.RUNTIME_FALLBACKS.get(codename, {})
     targets = []
-    for processor in dict.fromkeys(gpu.processor for gpu in gpus):
-        if not any(serves(target.processor, processor) for target in held):
-            usable = (t.processor for t in held if processor in fallbacks.get(t.processor, "").split())
-            processor = next(usable, processor)
-        uses_xnack = os.environ.get("HSA_XNACK") == "1" and has_feature(processor, "xnack")
-        targets.append(Target(processor, xnack="+" if uses_xnack else ""))
-    return targets
+    for gpu in gpus:
+        if not any(serves(target.processor, gpu.processor) for target in held):
+            fallbacks = _fallbacks(gpu.processor, codename)
+            usable = (target.processor for target in held if target.processor in fallbacks)
+            gpu = gpu._replace(processor=next(usable, gpu.processor))
+        targets.append(gpu.target)
+    return list(dict.fromkeys(targets))
 
 
-def _version(path: str) -> int | None:
+def _fallbacks(processor: str, codename: str) -> list[str]:
+    rows = tables.RUNTIME_FALLBACKS.get(codename, ())
+    return " ".join(code for code, gpus in rows if processor in gpus.split()).split()
+
+
+def _uses_xnack(gpu: Gpu) -> bool:
+    if not has_feature(gpu.processor, "xnack") or gpu.hardware in tables.XNACK_REFUSED.split():
+        return False
+    asked = os.environ.get("HSA_XNACK")
+    if gpu.hardware in tables.XNACK_NEEDS_KERNEL_OPTION.split():
+        return files.read(_NO_RETRY).strip() == "0" and asked != "0"
+    if gpu.hardware in tables.XNACK_ON_BY_DEFAULT.split():
+        return asked != "0"
+    return asked == "1" and has_feature(gpu.hardware, "xnack")
+
+
+def _gpu(node: str, properties: dict[str, int], number: int) -> Gpu:
+    version = properties["gfx_target_version"]
+    hardware = _processor(version // 10000, version // 100 % 100, version % 100)
+    processor = _override(f"HSA_OVERRIDE_GFX_VERSION_{node}") or _override("HSA_OVERRIDE_GFX_VERSION") or hardware
+    sramecc = ""
+    if "capability" in properties:
+        sramecc = "+" if properties["capability"] & _HAS_SRAMECC else "-"
+    uuid = f"GPU-{properties['unique_id']:016X}" if properties.get("unique_id") else ""
+    return Gpu(node, processor, hardware, sramecc, uuid, number)
+
+
+def _lack_of_access(properties: dict[str, int]) -> str:
+    devices = [f"{_DEVICES}/kfd"]
+    if minor := properties.get("drm_render_minor"):
+        devices.append(f"{_DEVICES}/dri/renderD{minor}")
+    for device in devices:
+        if not os.path.exists(device):
+            return f"there is no {device}; in a container, pass that device in"
+        if not os.access(device, os.R_OK | os.W_OK):
+            return f"you may not use {device}; join the group render, and log in again"
+    return ""
+
+
+def _hide(topology: Topology, variable: str) -> None:
+    """The variable lists the visible GPUs by number or by the start of a UUID, and ends at a word that names none."""
+    if variable not in os.environ:
+        return
+    visible: list[Gpu] = []
+    for word in os.environ[variable].upper().replace(" ", "").split(","):
+        by_uuid = [gpu for gpu in topology.gpus if word.startswith("GPU-") and gpu.uuid.startswith(word)]
+        named = topology.gpus[int(word) : int(word) + 1] if re.fullmatch(r"[0-9]{1,9}", word) else by_uuid
+        if len(named) != 1 or named[0] in visible:
+            break
+        visible += named
+    topology.unavailable.extend((gpu, f"{variable} hides it") for gpu in topology.gpus if gpu not in visible)
+    topology.gpus[:] = visible
+
+
+def _properties(path: str) -> dict[str, int]:
+    """Empty if they cannot be read, as when a device cgroup forbids the GPU."""
     if not os.path.isfile(path):
-        return None
+        return {}
     try:
         with open(path, errors="replace") as file:
-            match = re.search(r"^gfx_target_version (\d{1,9})\s*$", file.read(1 << 16), re.MULTILINE)
+            rows = re.findall(r"^(\w+) ([0-9]{1,20})\s*$", file.read(1 << 16), re.MULTILINE)
     except OSError:
-        return None
-    return int(match[1]) if match else None
+        return {}
+    return {name: int(value) for name, value in rows if name != "gfx_target_version" or len(value) < 10}
 
 
-def _override() -> str:
-    text = os.environ.get("HSA_OVERRIDE_GFX_VERSION", "")
+def _override(variable: str) -> str:
+    text = os.environ.get(variable, "")
     match = re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", text)
     if text and not match:
-        raise InputError(f"HSA_OVERRIDE_GFX_VERSION is '{text}', not a version such as 10.3.0. Correct it or unset it.")
+        raise InputError(f"{variable} is '{text}', not a version such as 10.3.0. Correct it or unset it.")
     return _processor(*map(int, match.groups())) if match else ""
 
 

@@ -34,6 +34,12 @@ PROCESSORS_BY_FEATURE = {
     ),
 }
 
+# LLVM's APUs. A card is preferred to these, whatever their size.
+INTEGRATED = (
+    "gfx700 gfx703 gfx705 gfx801 gfx810 gfx902 gfx909 gfx90c gfx1013 gfx1033 gfx1035 gfx1036 gfx1103 "
+    "gfx1150 gfx1151 gfx1152 gfx1153 gfx1154"
+)
+
 PRODUCTS = {
     "gfx803": "Radeon R9 Fury, Radeon RX 470 to RX 590 and Instinct MI8",
     "gfx900": "Radeon RX Vega and Instinct MI25",
@@ -72,14 +78,20 @@ RUNTIME_FOR_CODE_OBJECT_VERSION = {6: 6}
 RUNTIME_FOR_GENERIC_TARGETS = 6
 RUNTIME_FOR_GENERIC_MEMBER = {"gfx1152": 7, "gfx1153": 7}
 
-# Debian 13 patches its runtime to fall back on a sibling's code.
+# Debian 13 patches its runtime to fall back on a sibling's code: each GPU on the right can run code for the left.
 RUNTIME_FALLBACKS = {
-    "trixie": {
-        "gfx900": "gfx902 gfx906 gfx909 gfx90c",
-        "gfx1010": "gfx1011 gfx1012 gfx1013",
-        "gfx1030": "gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036",
-    },
+    "trixie": (
+        ("gfx900 gfx902 gfx909 gfx90c", "gfx900 gfx902 gfx909 gfx90c"),
+        ("gfx900", "gfx906"),
+        ("gfx1010", "gfx1011 gfx1012 gfx1013"),
+        (GENERIC_MEMBERS["gfx10-3-generic"], GENERIC_MEMBERS["gfx10-3-generic"]),
+    ),
 }
+
+# What the kernel does with xnack, which HSA_XNACK asks for. The other GPUs with the feature have it off until asked.
+XNACK_ON_BY_DEFAULT = "gfx902 gfx904 gfx90c"
+XNACK_NEEDS_KERNEL_OPTION = "gfx900 gfx906 gfx908"  # amdgpu.noretry=0
+XNACK_REFUSED = GENERIC_MEMBERS["gfx10-1-generic"]
 
 # Used where rocm-target-arch is not installed.
 DEFAULT_TARGETS = "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1030 gfx1100 gfx1101 gfx1102"

@@ -153,3 +153,5 @@ def test_only_debian_13_falls_back_on_a_siblings_code():
     gpus, held = [Gpu("1", "gfx1031", "gfx1031")], [Target("gfx1030")]
     assert native_targets(gpus, held, "trixie") == held
     assert native_targets(gpus, held, "sid") == [Target("gfx1031")]
+    assert native_targets([Gpu("1", "gfx1030", "gfx1030")], [Target("gfx1032")], "trixie") == [Target("gfx1032")]
+    assert native_targets([Gpu("1", "gfx900", "gfx900")], [Target("gfx906")], "trixie") == [Target("gfx900")]
