@@ -16,8 +16,14 @@ def version_in(tree: str) -> str | None:
     return _read(tree).get("Version")
 
 
-def amend(tree: str, fields: Mapping[str, str], added: Mapping[str, list[str]]) -> None:
-    """Sets `fields`, where "" removes one, and adds clauses to relations."""
+def fields_in(tree: str) -> dict[str, str]:
+    return dict(_read(tree))
+
+
+def amend(
+    tree: str, fields: Mapping[str, str], added: Mapping[str, list[str]], first: Mapping[str, list[str]] | None = None
+) -> None:
+    """Sets `fields`, where "" removes one, and adds clauses to relations. apt settles those that come `first` first."""
     control = _read(tree)
     if not control:
         return
@@ -25,6 +31,9 @@ def amend(tree: str, fields: Mapping[str, str], added: Mapping[str, list[str]]) 
         if clauses:
             own = [clause.replace(relations.OWN_VERSION, control["Version"]) for clause in clauses]
             control[name] = relations.merged(control.get(name, ""), own)
+    for name, clauses in (first or {}).items():
+        if clauses:
+            control[name] = relations.merged(", ".join(clauses), relations.clauses(control.get(name, "")))
     for name, value in fields.items():
         control.pop(name, None)
         if value:

@@ -3,11 +3,11 @@
 from .._check import measured
 from .._control import binary_control
 from .._layout.family import parent_among
-from .._split.controls import align_versions, finish_control, prepare_substvars
+from .._split.controls import align_versions, extend_relations, finish_control, prepare_substvars
 from .._split.plan import FamilyPlan, StoredPlan
 from .._system import files, state
 from .call import Call, skipping
-from .members import followers
+from .members import followers, relink_files
 
 
 def prep(call: Call) -> int:
@@ -28,10 +28,7 @@ def gencontrol(call: Call) -> int:
     stored = StoredPlan()
     if call.no_act:
         call.become(skipping(stored.unbuilt))
-    if any(package.run_paths for package in stored.packages.values()):  # dh_shlibdeps was overridden with nothing
-        from .elf_steps import add_run_paths
-
-        add_run_paths(call, stored)
+    relink_files(call, stored)  # dh_shlibdeps may have been overridden with nothing, or a join may have followed
     prepare_substvars(stored)
     # Options for P alone, such as -DProvides, must not reach the packages that follow it.
     following = [member for plan in stored.families.values() for member in followers(call, plan)]
@@ -52,6 +49,7 @@ def gencontrol(call: Call) -> int:
     measured_fields, packages = measured.load(), stored.packages
     for name in dict.fromkeys(written):
         finish_control(name, call.trees[name], packages.get(name), measured_fields.get(name, {}))
+    extend_relations(stored, {name: call.trees[name] for name in written})
     return 0
 
 

@@ -1,7 +1,6 @@
 """The wrappers of the helpers that work on binaries: dh_strip, dh_dwz, dh_makeshlibs and their like."""
 
 import os
-import shutil
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -14,9 +13,9 @@ from .._layout.dependencies import library_depends
 from .._layout.family import Family
 from .._split.libraries import Library, holders, library_folders, library_overrides, library_views
 from .._split.plan import StoredPlan
-from .._system import files, programs, state
+from .._system import files, state
 from .call import Call
-from .members import exclusions_by_place, with_followers
+from .members import exclusions_by_place, relink_files, with_followers
 
 
 def strip(call: Call) -> int:
@@ -104,24 +103,10 @@ def _view_folder(parent: str) -> str:
     return f"{state.PACKAGING}/libraries/debian/{parent}"
 
 
-def add_run_paths(call: Call, stored: StoredPlan) -> None:
-    """Only after dh_dwz and dh_strip: dwz refuses a file that patchelf has changed."""
-    if call.no_act:
-        return
-    for name, package in stored.packages.items():
-        while name in call.acted and package.run_paths:
-            file, run_path = package.run_paths.popitem()
-            if not shutil.which("patchelf"):
-                call.warn(f"patchelf is not installed, so {file} will load the default target's libraries. Install it.")
-            elif os.path.isfile(file):
-                programs.output(["patchelf", "--add-rpath", run_path, file])
-            stored.save()
-
-
 def shlibdeps(call: Call) -> int:
     stored = StoredPlan()
     call = _for_split_trees(call)
-    add_run_paths(call, stored)
+    relink_files(call, stored)
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
     families = stored.with_prefixes
     if not families or call.no_act:

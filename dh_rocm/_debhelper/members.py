@@ -36,3 +36,10 @@ def exclusions_by_place(call: Call, stored: StoredPlan) -> list[str]:
     from .._split.applied import load_applied
 
     return exclusions.by_place(filter(None, map(load_applied, stored.families)), call.excluded)
+
+
+def relink_files(call: Call, stored: StoredPlan) -> None:
+    if stored.with_prefixes and not call.no_act:
+        from .._split.relink import relink
+
+        relink(stored, call.acted, call.warn)

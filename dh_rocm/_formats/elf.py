@@ -93,6 +93,10 @@ class Elf:
     def first(self, section_type: int) -> Section | None:
         return next((section for section in self.sections if section.type == section_type), None)
 
+    def is_program(self) -> bool:
+        """Whether it is a dynamically linked one. Some libraries can be run too."""
+        return any(section.name == b".interp" for section in self.sections) and not self.dynamic_strings(DT_SONAME)
+
     def needed_libraries(self) -> list[str]:
         return self.dynamic_strings(_DT_NEEDED)
 
@@ -100,6 +104,10 @@ class Elf:
         """The folders in which it looks for libraries."""
         values = self.dynamic_strings(_DT_RUNPATH) or self.dynamic_strings(_DT_RPATH)
         return [folder for value in values for folder in value.split(":") if folder]
+
+    def has_inherited_run_path(self) -> bool:
+        """Whether it has the old kind, which also serves the libraries that it loads."""
+        return bool(self.dynamic_strings(_DT_RPATH)) and not self.dynamic_strings(_DT_RUNPATH)
 
     def build_id(self) -> tuple[bytes, int]:
         """With its offset in the file. Empty if there is none."""

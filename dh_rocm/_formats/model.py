@@ -46,6 +46,7 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
+        self.is_program = False
         self.calls_rocm = False
         self.has_unlinked_stubs = False
         self.fatbin_size = 0

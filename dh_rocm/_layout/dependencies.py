@@ -7,9 +7,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from . import relations
-from .family import Family
+from .family import Family, parent_of
 
 ROCM_DEPENDS = "${rocm:Depends}"
+SELECTOR = "rocm-select"
 FOR_ALL_RELATIONS = {"Depends": ["${misc:Depends}", ROCM_DEPENDS]}
 
 Relations = dict[str, list[str]]  # clauses, by field
@@ -88,9 +89,12 @@ def inherited_substvars(
     return values
 
 
-def part_additions(family: Family, *, parent_has_scripts: bool) -> Relations:
-    """What a per-target part gets at build time. P's scripts stay with P, which alone is configured after all parts."""
-    return {"Recommends": [family.name]} if parent_has_scripts else {}
+def part_additions(family: Family) -> Relations:
+    """What a per-target part gets at build time."""
+    # A shared file can become per-target, and a P-common that is no longer built would keep it.
+    added = {field: [relations.older(family.common)] for field in ("Breaks", "Replaces")}
+    # P has the maintainer's scripts. This also makes apt 2.6 value P above P-common, so that it lets P become fat.
+    return added | {"Recommends": [family.name]}
 
 
 def rocm_depends(family: Family, package: str, *, has_common: bool) -> str:
@@ -111,11 +115,49 @@ def superseded(family: Family, listed_processors: Iterable[str], stanzas: Collec
 
     `stanzas` names the maintainer's own packages, which were never parts whatever they are called.
     """
-    if family.is_metapackage or family.is_arch_all:  # it holds no file that they could have held
+    if family.is_arch_all:  # it holds no file that they could have held
         return {"Breaks": [relations.older(family.any_part)]}
+    if family.is_metapackage:  # its documentation is in P-common only while a link there needs it
+        older = [relations.older(family.common)]
+        return {"Breaks": [*older, relations.older(family.any_part)], "Replaces": older}
     members = [*map(family.part, listed_processors), family.common]
     older = [relations.older(member) for member in members if member not in stanzas]
     return {"Breaks": [*older, relations.older(family.any_part)], "Replaces": older}
+
+
+def taken_over(
+    parent: str, fields: Mapping[str, str], processors: Sequence[str], stanzas: Collection[str]
+) -> Relations:
+    """Extends a package's Replaces, with its Breaks or Conflicts, to the packages that hold a split one's files.
+
+    `fields` are the built package's. dpkg accepts only real names for a file that moves, so each target is named.
+    """
+    replaced = relations.clauses(fields.get("Replaces", ""))
+    names = [name for name in map(relations.package_of, replaced) if name != parent and not parent_of(name)]
+    untouched = {*stanzas, *relations.packages_in(fields.get("Depends", ""))}
+    added: Relations = {}
+    for field in ("Replaces", "Breaks", "Conflicts"):
+        for clause in relations.clauses(fields.get(field, "")):
+            other = Family(relations.package_of(clause))
+            if other.name not in names or other.name.endswith("-common"):
+                continue
+            members = [other.part(processor) for processor in processors]
+            # Nothing says that a package of this name is a generated one, so it is never refused outright.
+            if other.common not in untouched and (field == "Replaces" or "<" in clause):
+                members.append(other.common)
+            if field != "Replaces":
+                members.append(other.any_part)
+            added.setdefault(field, []).extend(relations.renamed(clause, member) for member in members)
+    return added
+
+
+def libraries_of_common(
+    family: Family, clauses: Sequence[str], siblings: Sequence[Family]
+) -> tuple[list[str], list[str]]:
+    """Divides P-common's ${shlibs:Depends} into what it keeps, and what each part needs for its own target."""
+    split = {sibling.name for sibling in siblings if sibling.is_split} - {family.name}
+    kept = _except(split, clauses)
+    return kept, [clause for clause in clauses if clause not in kept]
 
 
 def library_depends(family: Family, package: str, clauses: Iterable[str], siblings: Sequence[Family]) -> list[str]:

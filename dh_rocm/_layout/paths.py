@@ -14,6 +14,11 @@ def in_prefix(path: str, prefix: str) -> str:
     return prefix if path == "usr" else f"{prefix}/{path.removeprefix('usr/')}"
 
 
+def conffile_of(path: str, processor: str) -> str | None:
+    """Where a per-target file under /etc is kept, since dpkg protects an administrator's edits only there."""
+    return f"etc/rocm-targets/{processor}/{path.removeprefix('etc/')}" if path.startswith("etc/") else None
+
+
 def ordinary_path(path: str) -> str:
     """Where a file of a prefix appears through the alternatives."""
     match = _PREFIX.match(path)

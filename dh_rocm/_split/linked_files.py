@@ -14,6 +14,7 @@ class LinkedFile(NamedTuple):
     soname: str
     needed: list[str]
     run_path: list[str]
+    is_program: bool
     build_id: bytes
     build_id_offset: int
 
@@ -28,6 +29,6 @@ def read_linked(entry: Entry) -> LinkedFile | None:
         try:
             file = elf.Elf(window)
             soname = "".join(file.dynamic_strings(elf.DT_SONAME)[:1])
-            return LinkedFile(soname, file.needed_libraries(), file.run_path(), *file.build_id())
+            return LinkedFile(soname, file.needed_libraries(), file.run_path(), file.is_program(), *file.build_id())
         except FormatError:
             return None

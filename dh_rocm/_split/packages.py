@@ -32,25 +32,23 @@ class PackagePlanner:
         built = [name for name in generated if name in wanted]
         unbuilt = [name for name in generated if name not in wanted]
         packages = [self._package(name) for name in (family.name, *built)]
-        return FamilyPlan(family, self._placement.has_prefixes, packages, unbuilt)
+        return FamilyPlan(family, self._placement.has_prefixes, packages, unbuilt, self._source.listed_processors)
 
     def _package(self, name: str) -> PackagePlan:
         family, placement = self._family, self._placement
         processors = family.processors_in(name)
         choices = [choice for processor, choice in placement.choices.items() if processor in processors]
-        run_paths: dict[str, str] = {}
-        for processor in processors:
-            run_paths |= placement.run_paths.get(processor, {})
         linked = self._linked_paths(processors)
         return PackagePlan(
             name,
             rocm_depends=dependencies.rocm_depends(family, name, has_common=placement.has_shared),
-            relations=self._relations(name),
+            relations=self._relations(name, choices),
             fields=self._fields(name, linked),
             linked_paths=linked,
             alternatives=choices,
             snippets=self._snippets(name, choices),
-            run_paths=run_paths,
+            run_paths=dict(placement.run_paths.get(name, {})),
+            program_copies=dict(placement.program_copies.get(name, {})),
             overrides=["empty-binary-package"] if name == family.name and family.is_metapackage else [],
         )
 
@@ -58,16 +56,18 @@ class PackagePlanner:
         per_target = self._placement.listing.per_target if self._placement.listing else {}
         return [path for path, copies in per_target.items() if not copies.keys().isdisjoint(processors)]
 
-    def _relations(self, name: str) -> dependencies.Relations:
+    def _relations(self, name: str, choices: list[Choice]) -> dependencies.Relations:
         family, source = self._family, self._source
-        if name in family.parts and family.is_metapackage:
-            parent_has_scripts = bool(source.scripts.get(family.name)) or scripts.has_other_snippets(family.name)
-            return dependencies.part_additions(family, parent_has_scripts=parent_has_scripts)
+        added: dependencies.Relations = {}
         may_have_had_parts = family.per_target or LAYOUT.lower() in family.fields
-        if name != family.name or not family.processors or not may_have_had_parts:
-            return {}
-        stanzas = {binary.name for binary in source.config.binaries}
-        return dependencies.superseded(family, source.listed_processors, stanzas)
+        if name in family.parts and family.is_metapackage:
+            added = dependencies.part_additions(family)
+        elif name == family.name and family.processors and may_have_had_parts:
+            stanzas = {binary.name for binary in source.config.binaries}
+            added = dependencies.superseded(family, source.listed_processors, stanzas)
+        if choices:
+            added.setdefault("Recommends", []).append(dependencies.SELECTOR)
+        return added
 
     def _fields(self, name: str, linked_paths: list[str]) -> dict[str, str]:
         unqualified = [path for path in linked_paths if self._source.multiarch not in path]
@@ -77,15 +77,22 @@ class PackagePlanner:
         return {"Multi-Arch": ""}
 
     def _snippets(self, name: str, choices: list[Choice]) -> scripts.Snippets:
-        family, source = self._family, self._source
+        family, source, placement = self._family, self._source, self._placement
         snippets = {}
         if source.no_scripts:
             return {}
+        group = Group(family.name, source.multiarch)
         if name == family.common:
             snippets = self._common_snippets()
-        elif choices or (self._placement.choices and name == family.name):
-            group = Group(family.name, source.multiarch)
-            snippets = scripts.alternatives_snippets(group, choices, prunes=name == family.name)
+        elif choices or (placement.choices and name == family.name):
+            families = {sibling.name: sibling for sibling in source.families}
+            related = [(families[stanza], followed) for stanza, followed in placement.related.items()]
+            snippets = scripts.install_snippets(group, choices, related, prunes=name == family.name)
+        holds_files = name == family.shared_holder or name in family.parts
+        if (listing := placement.listing) and holds_files:
+            paths = [*listing.shared, *listing.per_target, *listing.folders]
+            preinst = scripts.preinst_snippet(family, group, placement.choices.values(), choices, paths)
+            snippets["preinst"] = preinst + snippets.get("preinst", "")
         for script, file in source.scripts.get(name, {}).items():
             if script in snippets and _TOKEN not in files.read(file):
                 remedy = f"Add a line with {_TOKEN} to it, before any exit."

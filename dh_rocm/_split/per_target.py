@@ -1,20 +1,27 @@
 """Places the files of per-target builds."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 
+from .._layout import relations
+from .._layout.agreement import followed_by_related
 from .._layout.alternatives import Choice, Group
-from .._layout.family import Family
+from .._layout.family import Family, parent_among
 from .._layout.paths import link_text
 from .build_ids import distinct_build_ids
+from .linked_files import read_linked
 from .listing import Listing
 from .mirror import Mirror
 from .operations import Draft, Link, SetTime
 from .placement import Placement
 from .prefix import Prefix
-from .run_paths import needed_run_paths
+from .run_paths import Loader
 from .sorting import paths_that_cannot_clash
 from .source import Source
+
+_ByPackage = dict[str, dict[str, str]]
 
 
 class PerTargetPlanner:
@@ -24,6 +31,9 @@ class PerTargetPlanner:
         self._listings = listings
         mirror = Mirror(list(listings.values()), source.processors)
         self._prefixes = [Prefix(processor, source.multiarch, mirror) for processor in source.processors]
+        read = cache(read_linked)
+        self._loaders = {prefix: Loader(prefix, mirror.shared, source.multiarch, read) for prefix in self._prefixes}
+        self._needs = self._needs_among_stanzas()
 
     def place(self, family: Family, draft: Draft) -> Placement:
         source, listing = self._source, self._listings[family.name]
@@ -32,10 +42,9 @@ class PerTargetPlanner:
         holders = {prefix: self._trees[family.holder(prefix.processor)] for prefix in self._prefixes if has_prefixes}
         upstream_names = source.config.targets.names if source.config.targets else {}
         always_there = paths_that_cannot_clash(listing, source.processors, upstream_names)
-        choices, run_paths = {}, {}
+        choices = {}
         for prefix, tree in holders.items():
             prefix.fill(listing, tree, draft)
-            run_paths[prefix.processor] = needed_run_paths(prefix, listing, tree, source.multiarch)
         for path in listing.per_target:
             draft.remove(path)
         for rank, (prefix, tree) in enumerate(holders.items()):
@@ -51,9 +60,53 @@ class PerTargetPlanner:
         summary = f"{len(listing.shared)} shared files, {len(listing.per_target)} per target"
         unlinked = [path for path in listing.per_target if "\n" in path and path not in always_there]
         warnings = [f"/{path} gets no alternative, since it has a newline." for path in unlinked]
+        run_paths, program_copies = self._relinked(family, holders)
+        choosing = [name for name, sibling in self._listings.items() if sibling.per_target]
         return Placement(
-            draft.operations, summary, warnings, after, has_prefixes, has_shared, choices, always_there, run_paths
+            draft.operations,
+            summary,
+            warnings,
+            after,
+            has_prefixes,
+            has_shared,
+            choices,
+            always_there,
+            run_paths,
+            program_copies,
+            related=followed_by_related(family.name, self._needs, choosing),
         )
+
+    def _needs_among_stanzas(self) -> dict[str, set[str]]:
+        """What each one depends on, by its fields or by the libraries that its files need."""
+        paths = {name: [*listing.shared, *listing.per_target] for name, listing in self._listings.items()}
+        stanza_of = {path: name for name, own in paths.items() for path in own}
+        needs = {}
+        for family in self._source.families:
+            named = relations.packages_in(", ".join([*family.clauses("Depends"), *family.clauses("Pre-Depends")]))
+            found = {parent_among(name, paths) for name in named}
+            for loader in self._loaders.values():
+                for path in loader.linked.keys() & paths.get(family.name, ()):
+                    found.update(map(stanza_of.get, loader.libraries_of(path)))
+            needs[family.name] = set(filter(None, found))
+        return needs
+
+    def _relinked(self, family: Family, prefixes: Collection[Prefix]) -> tuple[_ByPackage, _ByPackage]:
+        """The run paths to add, and the shared programs to copy: a program's $ORIGIN is where its file really is."""
+        listing, shared_tree = self._listings[family.name], self._trees[family.shared_holder]
+        run_paths: _ByPackage = defaultdict(dict)
+        copies: _ByPackage = defaultdict(dict)
+        for prefix in prefixes:
+            loader = self._loaders[prefix]
+            for path in filter(loader.reaches_per_target_code, [*listing.shared, *listing.own(prefix.processor)]):
+                package = family.holder(prefix.processor)
+                file = f"{self._trees[package]}/{prefix.place_of(path)}"
+                if path in listing.shared and loader.linked[path].is_program:
+                    copies[package][file] = f"{shared_tree}/{path}"
+                elif path in listing.shared:
+                    package, file = family.shared_holder, f"{shared_tree}/{path}"
+                if folders := loader.missing_run_path(path):
+                    run_paths[package][file] = ":".join(folders)
+        return run_paths, copies
 
     def _link_fixed_names(
         self, listing: Listing, prefix: Prefix, always_there: Collection[str], tree: str, draft: Draft
@@ -65,13 +118,13 @@ class PerTargetPlanner:
                 names.append(f"{path.removesuffix('.a')}.{prefix.processor}.a")
             for name in names:
                 draft.mirror_folder(os.path.dirname(name), tree)
-                draft.add(Link(f"{tree}/{name}", link_text(name, prefix.place_of(path))))
+                draft.add(Link(f"{tree}/{name}", link_text(name, prefix.home_of(path))))
 
     def _choice(self, family: Family, prefix: Prefix, rank: int, always_there: Collection[str], draft: Draft) -> Choice:
         group = Group(family.name, self._source.multiarch)
         tree = self._trees[family.holder(prefix.processor)]
         own = self._listings[family.name].own(prefix.processor)
-        linked = [path for path in own if path not in always_there and "\n" not in path]
+        linked = {path: prefix.home_of(path) for path in own if path not in always_there and "\n" not in path}
         # update-alternatives makes no folders, and dpkg removes only those that it made.
         for path in own:
             draft.mirror_folder(os.path.dirname(path), tree)
@@ -102,7 +155,7 @@ class PerTargetPlanner:
         for prefix in self._prefixes:
             tree = self._trees[family.holder(prefix.processor)]
             for path, entry in before.own(prefix.processor).items():
-                after.per_target[path][prefix.processor] = entry._replace(file=f"{tree}/{prefix.place_of(path)}")
+                after.per_target[path][prefix.processor] = entry._replace(file=f"{tree}/{prefix.home_of(path)}")
         return after
 
 

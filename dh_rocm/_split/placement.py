@@ -18,7 +18,9 @@ class Placement(NamedTuple):
     has_shared: bool = False
     choices: Mapping[str, Choice] = {}  # by processor; empty if no file is per-target
     always_there: Collection[str] = ()  # the per-target paths that need no alternative
-    run_paths: Mapping[str, Mapping[str, str]] = {}  # by processor, and then by file
+    run_paths: Mapping[str, Mapping[str, str]] = {}  # by package, and then by file
+    program_copies: Mapping[str, Mapping[str, str]] = {}  # by package: the shared program behind each link
+    related: Mapping[str, list[str]] = {}  # the stanzas that must agree on a target, each with those that it follows
 
 
 NOTHING_MOVES = Placement([], "", [])

@@ -25,6 +25,7 @@ class PackagePlan(NamedTuple):
     alternatives: list[Choice]
     snippets: dict[str, str]  # by maintainer script
     run_paths: dict[str, str]  # by file
+    program_copies: dict[str, str]  # the shared program that replaces each of these links, once it is stripped
     overrides: list[str]  # lintian tags
 
     def describe(self) -> Iterator[str]:
@@ -38,6 +39,8 @@ class PackagePlan(NamedTuple):
             yield from (f"provide {slave.link} -> {slave.path}" for slave in choice.slaves)
         for script in self.snippets:
             yield f"add a snippet to {script}"
+        for link, program in self.program_copies.items():
+            yield f"replace {link} with a copy of {program}"
         for file, run_path in self.run_paths.items():
             yield f"give {file} the run path {run_path}"
         for tag in self.overrides:
@@ -49,6 +52,7 @@ class FamilyPlan(NamedTuple):
     has_prefixes: bool
     packages: list[PackagePlan]  # P first
     unbuilt: list[str]  # generated packages that this build has nothing for
+    listed_processors: list[str]  # the source's, which name the parts of the packages that P replaces
 
     @classmethod
     def from_json(cls, stored: Any) -> Self:

@@ -2,7 +2,7 @@
 
 import re
 
-from .._layout.paths import in_prefix, link_target, link_text, parents, prefix_of
+from .._layout.paths import conffile_of, in_prefix, link_target, link_text, parents, prefix_of
 from .._system import files
 from .listing import Entry, Listing
 from .mirror import Mirror
@@ -25,6 +25,11 @@ class Prefix:
     def place_of(self, path: str) -> str:
         return in_prefix(path, self.path)
 
+    def home_of(self, path: str) -> str:
+        """Where the target's own copy of a file really is."""
+        is_file = self.own[path].link is None
+        return (is_file and conffile_of(path, self.processor)) or self.place_of(path)
+
     def fill(self, listing: Listing, tree: str, draft: Draft) -> None:
         """Plans one stanza's share of the prefix."""
         own = listing.own(self.processor)
@@ -46,12 +51,20 @@ class Prefix:
             destination = f"{tree}/{place}"
             if entry.link is not None:
                 draft.add(Link(destination, link_text(place, self._inside(link_target(path, entry.link)))))
+            elif path in own and self.home_of(path) != place:
+                self._place_conffile(listing, path, tree, draft)
             elif (text := self._relocated(path, entry)) is not None or path in self._mirror.copied:
                 draft.add(Copy(entry.file, destination, entry.attributes, text))
             elif path in own:
                 draft.place(entry, destination)
             else:
                 draft.add(Link(destination, link_text(place, path)))
+
+    def _place_conffile(self, listing: Listing, path: str, tree: str, draft: Draft) -> None:
+        for folder in parents(path)[1:]:
+            draft.make_folder(f"{tree}/{conffile_of(folder, self.processor)}", listing.folders[folder].attributes)
+        draft.place(self.own[path], f"{tree}/{self.home_of(path)}")
+        draft.add(Link(f"{tree}/{self.place_of(path)}", f"/{self.home_of(path)}"))
 
     def _inside(self, target: str) -> str:
         """A link stays inside the prefix where that matters: at an ordinary path it would find the default target."""

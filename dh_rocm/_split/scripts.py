@@ -1,9 +1,13 @@
 """The snippets that the split adds to maintainer scripts, and what it must know of other helpers' snippets."""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from .. import __version__
 from .._control import package_files
+from .._gpu import tables
+from .._layout import relations
 from .._layout.alternatives import Choice, Group
 from .._layout.family import Family
 
@@ -13,13 +17,72 @@ _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
 Snippets = dict[str, str]  # by script
 
 
-def alternatives_snippets(group: Group, choices: list[Choice], *, prunes: bool) -> Snippets:
-    """P prunes: it is the one package that every version and layout has."""
-    bodies = {"postinst": "postinst.j2"}
-    if choices:
-        bodies |= {"prerm": "removal.j2", "postrm": "removal.j2"}
-    values = {"group": group.name, "link": f"/{group.link}", "parent": group.package}
-    return {script: _snippet(body, choices=choices, prunes=prunes, **values) for script, body in bodies.items()}
+class Conffile(NamedTuple):
+    """A per-target file under /etc."""
+
+    path: str
+    file: str
+    in_prefix: str
+
+
+def choice_values() -> dict[str, object]:
+    """The tables that choice.j2 needs."""
+    return {"integrated": tables.INTEGRATED.split(), "generics": tables.GENERIC_MEMBERS}
+
+
+def install_snippets(
+    group: Group, choices: list[Choice], related: Sequence[tuple[Family, list[str]]], *, prunes: bool
+) -> Snippets:
+    """`related` are the families that must agree, each with those that it follows.
+
+    P prunes: it is the one package that every version and layout has.
+    """
+
+    def name_of(package: str) -> str:
+        return group._replace(package=package).name
+
+    postinst = _snippet(
+        "postinst.j2",
+        group=group,
+        choices=choices,
+        prunes=prunes,
+        conffiles=_conffiles(choices),
+        related=[group._replace(package=family.name) for family, _ in related],
+        settling=[list(map(name_of, [family.name, *followed])) for family, followed in related],
+        holders=[family.part("gfx[0-9]*") if family.is_split else family.name for family, _ in related],
+        built=related[0][0].processors if related else (),
+        **choice_values(),
+    )
+    if not choices:
+        return {"postinst": postinst}
+    removal = _snippet("removal.j2", group=group, choices=choices)
+    return {"postinst": postinst, "prerm": removal, "postrm": removal}
+
+
+def preinst_snippet(
+    family: Family, group: Group, all_choices: Collection[Choice], own_choices: list[Choice], paths: Iterable[str]
+) -> str:
+    """It makes way for the package's files. `paths` are the family's, which may come from a package that P replaces."""
+    replaced = sorted(relations.packages_in(family.fields.get("replaces", "")) - family.provided - {family.name})
+    kept = sorted({slave.link for choice in all_choices for slave in choice.slaves})
+    return _snippet(
+        "preinst.j2",
+        group=group,
+        kept=kept if all_choices else None,
+        replaced=[group._replace(package=name) for name in replaced],
+        taken=[f"/{path}" for path in sorted(paths) if replaced and "\n" not in path],
+        conffiles=_conffiles(own_choices),
+        owners=[family.name, *(family.part(choice.processor) for choice in own_choices)],
+    )
+
+
+def _conffiles(choices: list[Choice]) -> list[Conffile]:
+    conffiles = []
+    for choice in choices:
+        for slave in choice.slaves:
+            if slave.path.startswith("/etc/"):
+                conffiles.append(Conffile(slave.link, slave.path, choice.path + slave.link))
+    return conffiles
 
 
 def common_snippets(family: Family, maintscript: list[list[str]]) -> Snippets:
@@ -33,12 +96,6 @@ def common_snippets(family: Family, maintscript: list[list[str]]) -> Snippets:
         if commands or python:
             snippets[script] = _snippet("inherited.j2", maintscript=commands, sections=python)
     return snippets
-
-
-def has_other_snippets(package: str) -> bool:
-    """Whether installing P does something for its files that installing a part does not."""
-    helpers = {helper for script in package_files.SCRIPTS for helper, _ in package_files.snippets(package, script)}
-    return bool(helpers - {"dh_python3", package_files.OUR_HELPER})
 
 
 def registered_alternatives(package: str) -> list[str]:

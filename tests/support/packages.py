@@ -69,6 +69,17 @@ def make_changes(folder, *files):
     return path
 
 
+def write_topology(folder, *processors, properties=""):
+    """As the kernel shows a CPU and these GPUs. Each GPU is smaller than the one before it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    versions = [int(name[3:-2]) * 10000 + int(name[-2], 16) * 100 + int(name[-1], 16) for name in processors]
+    nodes = {
+        f"nodes/{node}/properties": f"simd_count {100 - node}\ngfx_target_version {version}\n{properties}"
+        for node, version in enumerate([0, *versions])
+    }
+    return write_tree(folder, nodes)
+
+
 class Source:
     def __init__(self, path):
         self.path = path
@@ -96,9 +107,9 @@ class Source:
         return cls(shutil.copytree(REPOSITORY / "examples" / name, folder / name))
 
     def set_version(self, version):
-        entry = (
-            f"foo ({version}) unstable; urgency=low\n\n  * Test.\n\n -- {MAINTAINER}  Thu, 01 Jan 2026 00:00:00 +0000\n"
-        )
+        name = (self.path / "debian/control").read_text().split()[1]
+        signature = f" -- {MAINTAINER}  Thu, 01 Jan 2026 00:00:00 +0000\n"
+        entry = f"{name} ({version}) unstable; urgency=low\n\n  * Test.\n\n{signature}"
         (self.path / "debian/changelog").write_text(entry)
 
     def edit(self, name, old, new):
@@ -120,6 +131,16 @@ class Source:
             old.unlink()
         kind = [] if {"-A", "-B", "-S"} & set(options) else ["-b"]
         return self.run("dpkg-buildpackage", "-d", "-us", "-uc", *kind, *options, **more)
+
+    def release(self, version):
+        """Builds this version, and returns a folder with its packages."""
+        self.set_version(version)
+        self.build()
+        repository = self.path.with_name(f"release-{version}")
+        repository.mkdir()
+        for deb in self.debs.values():
+            shutil.copy(deb, repository)
+        return repository
 
     def fails(self, *options, **more):
         log = self.build(*options, status="failure", **more)
@@ -171,9 +192,10 @@ class Root:
     def alternatives(self, *arguments, status=0):
         return run("update-alternatives", "--root", self.path, *arguments, status=status).stdout
 
-    def apt(self, repository, *arguments):
+    def apt(self, repository, *arguments, status=0):
         """With the .debs in `repository` as the only source."""
-        (repository / "Packages").write_text(run("dpkg-scanpackages", ".", cwd=repository).stdout)
+        if not (repository / "Packages").exists():
+            (repository / "Packages").write_text(run("dpkg-scanpackages", ".", cwd=repository).stdout)
         state = self.path.with_name("apt")
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True, exist_ok=True)
@@ -191,7 +213,23 @@ class Root:
         lines += [f'DPkg::Options:: "{option}";' for option in self.options]
         write_tree(state, {"conf": "\n".join(lines), "sources.list": f"deb [trusted=yes] file:{repository} ./\n"})
         run("apt-get", "update", env={"APT_CONFIG": state / "conf"})
-        return run("apt-get", "-y", "--no-install-recommends", *arguments, env={"APT_CONFIG": state / "conf"}).stdout
+        command = ["apt-get", "-y", "--no-install-recommends", *arguments]
+        return run(*command, env={"APT_CONFIG": state / "conf"}, merge=True, status=status).stdout
+
+    def with_libc(self):
+        status = "Package: libc6\nStatus: install ok installed\nVersion: 99\nMaintainer: x\nDescription: x\n"
+        architecture = run("dpkg", "--print-architecture").stdout
+        (self.path / "var/lib/dpkg/status").write_text(f"{status}Architecture: {architecture}\n")
+        return self
+
+    def plug_in(self, *processors):
+        """Replaces the machine's GPUs, and returns the folder of the topology."""
+        return write_topology(self.path / "sys/class/kfd/kfd/topology", *processors)
+
+    def in_use(self):
+        """The target of each per-target package."""
+        links = self.path.glob("usr/lib/*/rocm-selected/*")
+        return {link.name: self.resolve(link).rpartition("/")[2] for link in links}
 
     def installed(self):
         query = [
@@ -201,7 +239,7 @@ class Root:
             "-f=${db:Status-Status} ${Package} ${Version}\n",
         ]
         rows = (line.split() for line in run(*query, status=None).stdout.splitlines())
-        return {row[1]: row[2] for row in rows if row[0] == "installed"}
+        return {row[1]: row[2] for row in rows if row[0] == "installed" and row[1] != "libc6"}
 
     def resolve(self, path):
         """As it would be inside the root, where links to /etc/alternatives stay."""

@@ -3,6 +3,7 @@
 import pytest
 
 from dh_rocm._layout import dependencies
+from dh_rocm._layout.agreement import followed_by_related
 from dh_rocm._layout.family import Family, parent_among, parent_of, processor_of
 
 GPUS = ("gfx908", "gfx90a")
@@ -105,7 +106,7 @@ def test_rocm_depends(foo, package, has_common, depends):
     [
         (family(split=False), [], ["foo-gfx906", "foo-common"]),
         (family(per_target=False), ["foo-common"], ["foo-gfx906"]),
-        (family(), [], []),
+        (family(), [], ["foo-common"]),
         (family(split=False, architecture="all"), [], []),
     ],
 )
@@ -150,3 +151,30 @@ def test_a_part_does_not_conflict_with_what_a_variable_makes_its_parent_provide(
 def test_library_depends(package, depends):
     found = ["libc6 (>= 2.36)", "foo (>= 1)", "lib (>= 1)", "fat"]
     assert dependencies.library_depends(family(), package, found, SIBLINGS) == depends
+
+
+@pytest.mark.parametrize(
+    ("fields", "added"),
+    [
+        (
+            {"Breaks": "bar (<< 2), other (<< 1)", "Replaces": "bar (<< 2), foo (<< 2)"},
+            {
+                "Replaces": ["bar-gfx906 (<< 2)", "bar-common (<< 2)"],
+                "Breaks": ["bar-gfx906 (<< 2)", "bar-common (<< 2)", "bar-gfx-part (<< 2)"],
+            },
+        ),
+        (
+            {"Conflicts": "bar", "Replaces": "bar"},
+            {"Replaces": ["bar-gfx906", "bar-common"], "Conflicts": ["bar-gfx906", "bar-gfx-part"]},
+        ),
+        ({"Replaces": "bar (<< 2)", "Depends": "bar-common"}, {"Replaces": ["bar-gfx906 (<< 2)"]}),
+    ],
+)
+def test_replaces_reaches_the_packages_that_hold_the_files(fields, added):
+    assert dependencies.taken_over("foo", fields, ["gfx906"], ["foo"]) == added
+
+
+def test_dependents_follow_their_libraries():
+    needs = {"a-dev": {"meta"}, "meta": {"lib"}, "lib": set(), "tools": {"lib"}, "alone": set()}
+    related = followed_by_related("tools", needs, choosing={"a-dev", "lib", "tools", "alone"})
+    assert list(related.items()) == [("lib", []), ("tools", ["lib"]), ("a-dev", ["lib"])]

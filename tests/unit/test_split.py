@@ -14,7 +14,7 @@ from support.splitting import PROCESSORS, differing, install, source, split
 from dh_rocm._errors import Error
 from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
-from dh_rocm._layout.paths import in_prefix, prefix_of
+from dh_rocm._layout.paths import conffile_of, in_prefix, prefix_of
 from dh_rocm._split import loose
 from dh_rocm._split.stand_ins import StandIns
 
@@ -53,6 +53,8 @@ def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
         )
         for processor in PROCESSORS:
             own = installed.get(in_prefix(path, prefix_of("ma", processor)))
+            if own == f"/{conffile_of(path, processor)}":
+                own = installed[own[1:]]
             wanted = entries.get(processor)
             if is_shared and path not in installed:  # a link, which goes wherever its file is
                 target = in_prefix(f"{os.path.dirname(path)}/{wanted}", prefix_of("ma", processor))

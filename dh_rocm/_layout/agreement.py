@@ -1,0 +1,22 @@
+"""Which stanzas of a source must use the same target, such as a library and its -dev package."""
+
+from collections.abc import Collection, Mapping
+
+
+def followed_by_related(name: str, needs: Mapping[str, set[str]], choosing: Collection[str]) -> dict[str, list[str]]:
+    """The stanzas that dependencies connect with `name`, libraries first, each with those whose target it follows.
+
+    `needs` has each stanza's direct dependencies. Only those that are `choosing` a target are in the result.
+    """
+    neighbours = {one: {other for other in needs if other in needs[one] or one in needs[other]} for one in needs}
+    related = sorted(_reachable(name, neighbours).intersection(choosing))
+    below = {one: _reachable(one, needs) for one in related}
+    related.sort(key=lambda one: len(below[one]))
+    return {one: [other for other in related[:index] if other in below[one]] for index, one in enumerate(related)}
+
+
+def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
+    found = [start]
+    for name in found:
+        found += edges.get(name, set()).difference(found)
+    return set(found)

@@ -1,0 +1,53 @@
+"""Carries out the part of a plan that must wait for dh_dwz and dh_strip: dwz refuses a file that patchelf changed."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection
+
+from .._system import files, programs
+from .applied import fingerprint, load_applied
+from .plan import PackagePlan, StoredPlan
+
+
+def relink(stored: StoredPlan, acted: Collection[str], warn: Callable[[str], None]) -> None:
+    for parent, plan in stored.families.items():
+        pending = [each for each in plan.packages if each.name in acted and (each.run_paths or each.program_copies)]
+        if pending:
+            _relink_family(parent, pending, warn)
+            stored.save()
+
+
+def _relink_family(parent: str, packages: list[PackagePlan], warn: Callable[[str], None]) -> None:
+    applied = load_applied(parent)
+    generated = applied.generated if applied else {}
+    for package in packages:
+        copied = []
+        for link, program in package.program_copies.items():
+            if fingerprint(link) == generated.get(link) and os.path.isfile(program):  # else a hook has seen to it
+                files.copy(program, link)
+                copied.append(link)
+        for file, folders in package.run_paths.items():
+            if not shutil.which("patchelf"):
+                warn(f"patchelf is not installed, so {file} will load the default target's libraries. Install it.")
+            elif os.path.isfile(file) and not os.path.islink(file):
+                _put_first_in_run_path(file, folders.split(":"))
+        # So a later join removes the copies, and they are made again from what the helper has left.
+        generated.update({link: fingerprint(link) for link in copied})
+        package.run_paths.clear()
+        package.program_copies.clear()
+    if applied:
+        applied.save(parent)
+
+
+def _put_first_in_run_path(file: str, folders: list[str]) -> None:
+    from .._formats import elf
+    from .._inventory.folder import opened
+
+    with opened(file) as window:
+        linked = elf.Elf(window)
+        present, is_inherited = linked.run_path(), linked.has_inherited_run_path()
+    attributes = files.Attributes.of(file)
+    os.chmod(file, attributes.mode | 0o200)
+    options = ["--force-rpath"] if is_inherited else []
+    programs.output(["patchelf", *options, "--set-rpath", ":".join(dict.fromkeys([*folders, *present])), file])
+    attributes.give_to(file)
