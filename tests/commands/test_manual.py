@@ -65,3 +65,14 @@ def test_bash_completion(manual, words, offers):
         f". {manual}/completions/{name}; COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _{name.replace('-', '_')}"
     )
     assert run("bash", "-c", script + '; echo "${COMPREPLY[@]}"').stdout.strip() == offers
+
+
+def test_rocm_selects_man_page_help_and_completion(manual):
+    page, usage = rendered(manual / "select/rocm-select.1"), run("sh", manual / "select/rocm-select", "--help").stdout
+    for command in ("set GFX", "auto", "update", "env [GFX]", "run [--target GFX] -- COMMAND..."):
+        assert command in page
+        assert f"\n  {command}\n" in usage
+    script = (
+        f". {manual}/select/completions/rocm-select; COMP_WORDS=(rocm-select set gfx94); COMP_CWORD=2; _rocm_select"
+    )
+    assert run("bash", "-c", script + '; echo "${COMPREPLY[@]}"').stdout == "gfx940 gfx941 gfx942\n"
