@@ -34,7 +34,8 @@ def coverage_findings(subject: Subject, expected: Iterable[Target], elsewhere: I
     for duty in _duties(subject, wanted, frozenset(elsewhere)):
         missing = duty.missing()
         if missing:
-            yield finding("missing-target", duty.package, duty.path, duty.cause or _cause(duty, missing), missing)
+            cause, suspicion = (duty.cause, "") if duty.cause else _cause(duty, missing)
+            yield finding("missing-target", duty.package, duty.path, cause, missing)._replace(suspicion=suspicion)
         if half := [t for t in duty.expected if t not in missing and not is_wholly_covered(t, duty.served)]:
             held = (code.target for unit in duty.units for code in unit.code)
             relevant = [target for target in held if any(serves(target.processor, t.processor) for t in half)]
@@ -156,7 +157,9 @@ def _served(units: list[Unit], expected: frozenset[Target]) -> frozenset[Target]
     return first.intersection(*others)
 
 
-def _cause(duty: _Duty, missing: list[Target]) -> str:
+def _cause(duty: _Duty, missing: list[Target]) -> tuple[str, str]:
+    """What is so, and what may have led to it."""
+
     def lacks(unit: Unit) -> bool:
         return not all(is_covered(target, served_modes(unit.targets, duty.expected)) for target in missing)
 
@@ -168,12 +171,12 @@ def _cause(duty: _Duty, missing: list[Target]) -> str:
         which = f"{len(lacking)} of its {len(duty.units)} translation units{example} hold"
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):
-        return f"{cause} xnack is off unless the user sets HSA_XNACK=1, so xnack+ alone is not enough."
+        return f"{cause} xnack is off unless the user sets HSA_XNACK=1, so xnack+ alone is not enough.", ""
     if len(held) == 1 and str(*held) in tables.COMPILER_DEFAULTS:
-        return f"{cause} That is the compiler's default, so upstream probably ignored the GPU option."
+        return cause, "That is the compiler's default, so upstream probably ignored the GPU option."
     if Target(SPIRV) in held:
-        return f"{cause} SPIR-V is compiled at run time, and proves nothing about a GPU."
-    return f"{cause} Upstream probably ignored the GPU option, or dropped targets that it does not know."
+        return f"{cause} SPIR-V is compiled at run time, and proves nothing about a GPU.", ""
+    return cause, "Upstream probably ignored the GPU option, or dropped targets that it does not know."
 
 
 def _list(targets: Iterable[Target]) -> str:

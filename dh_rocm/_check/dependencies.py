@@ -17,6 +17,7 @@ from .coverage import measured_targets
 from .subject import Subject
 
 _KERNEL_PACKAGE = re.compile(rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().split())})-?\d[\d.]*(t64)?")
+ROCM_PACKAGE = re.compile(rf"libamdhip64(-\d+)?|libhiprtc\d+|{_KERNEL_PACKAGE.pattern}")
 
 
 def installed_targets(packages: Iterable[str]) -> dict[str, list[Target]]:

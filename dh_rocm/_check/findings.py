@@ -24,6 +24,11 @@ TAGS = {
         "Pass upstream's GPU option in X-ROCm-Configure and look for --offload-arch in the build log, "
         "or drop the target from the list.",
     ),
+    "wrong-target-selected": Tag(
+        ERROR,
+        "An installed package's ordinary paths lead to code that the asked GPU cannot run.",
+        "Install that GPU's package, or select it with rocm-select.",
+    ),
     "no-device-code": Tag(
         ERROR,
         "Targets are declared, but there is no device code and no use of a ROCm library.",
@@ -111,6 +116,16 @@ class Finding(NamedTuple):
     cause: str = ""
     size: int | None = None
     paths: tuple[str, ...] = ()  # the files, where many were folded into their folder
+    suspicion: str = ""  # what may have gone wrong in the build, which only a packager can use
+    own_remedy: str = ""
+
+    @property
+    def remedy(self) -> str:
+        return self.own_remedy or TAGS[self.tag].remedy
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.cause} {self.suspicion}".strip()
 
     @property
     def severity(self) -> str:

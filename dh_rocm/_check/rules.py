@@ -1,7 +1,10 @@
 """The rules that a build's check and a check of finished files share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from .._formats.model import Effort
+from .._gpu.machine import Gpu
 from .._gpu.targets import Target, uncovered
 from .coverage import coverage_findings
 from .file_faults import file_findings
@@ -9,6 +12,14 @@ from .findings import Finding, finding
 from .subject import Subject, rocm_libraries
 
 TargetChoice = Callable[[Subject], Sequence[Target]]
+
+
+class Request(NamedTuple):
+    """What a check of finished files was asked."""
+
+    targets: TargetChoice | None = None
+    gpus: Sequence[Gpu] = ()  # where the question is whether it will run on this machine
+    effort: Effort = Effort()
 
 
 def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:

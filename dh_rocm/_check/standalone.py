@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from .._gpu.file_names import naming
 from .._gpu.target_list import TargetListError, parse_target_list
@@ -14,14 +13,9 @@ from .._layout import relations
 from .._layout.family import parent_among, parent_of, processor_of
 from .coverage import measured_targets
 from .findings import Finding, finding
-from .rules import TargetChoice, backend_was_off, judge, shortfall
+from .rules import Request, backend_was_off, judge, shortfall
 from .subject import Subject
 from .verdict import Note, Row, Verdict
-
-
-class Request(NamedTuple):
-    targets: TargetChoice | None = None
-    ignored_tags: tuple[str, ...] = ()
 
 
 def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> Verdict:
@@ -61,7 +55,43 @@ class _Batch:
             declared = in_order(target for package in subject.packages for target in declared_targets(package))
             asked = list(self._request.targets(subject)) if self._request.targets else declared
             findings = self._check(subject, asked, declared)
-            self._verdict.add(subject, [item for item in findings if item.tag not in self._request.ignored_tags])
+            if self._has_libraries_to_follow(subject):
+                findings = self._with_libraries(subject, asked, findings)
+            if self._request.gpus:
+                from .advice import for_users
+
+                findings = for_users(findings, self._request.gpus)
+            self._verdict.add(subject, findings)
+
+    def _has_libraries_to_follow(self, subject: Subject) -> bool:
+        """A library is judged by itself, unless it has no code or the question is whether it will run here."""
+        if not subject.packages[0].is_loose or not any(item.contents.needed_libraries for item in subject.items):
+            return False
+        is_program = any(item.contents.is_program for item in subject.items)
+        is_asked_in_vain = bool(self._request.targets) and not subject.may_have_code()
+        return is_program or is_asked_in_vain or bool(self._request.gpus)
+
+    def _with_libraries(self, subject: Subject, asked: list[Target], findings: list[Finding]) -> list[Finding]:
+        from .linked import LibraryCheck
+
+        rows = self._verdict.rows
+        position = len(rows) - len(subject.packages)
+        files = [package.origin for package in subject.packages]
+        reach = LibraryCheck(self._request, self._verdict).follow(files, self._request.targets)
+        is_program = any(item.contents.is_program for item in subject.items)
+        if asked:
+            findings += reach.absences(subject.name, asked, is_for_this_machine=bool(self._request.gpus) and is_program)
+        if reach.covered:
+            own = rows[position].covered if subject.may_have_code() else None
+            note = Note.IN_LIBRARIES if own is None else None
+            rows[position] = Row(subject.name, asked, reach.narrowed(own), note)
+            return [item for item in findings if item.tag not in ("no-device-code", "host-only")]
+        if reach.uses_rocm and rows[position].note is Note.NO_CODE:
+            rows[position] = Row(subject.name, [], [], Note.HOST_ONLY)
+            return [item for item in findings if item.tag != "no-device-code"]
+        if reach.missing:  # the code may be there
+            return [item._replace(suspicion="") for item in findings]
+        return findings
 
     def _check(self, subject: Subject, asked: list[Target], declared: list[Target]) -> list[Finding]:
         expected = asked or subject.held_targets()
@@ -110,8 +140,8 @@ class _Batch:
             return shortfall("missing-target", subject.name, asked, held, cause)
         if self._is_upload and not declared and not backend_was_off(self._subjects):
             return []
-        cause = "No file has device code or uses a ROCm library, so the HIP backend was probably off."
-        return [finding("no-device-code", subject.name, None, cause, asked)]
+        item = finding("no-device-code", subject.name, None, "No file has device code or uses a ROCm library.", asked)
+        return [item._replace(suspicion="The HIP backend was probably off.")]
 
     def _dependencies(self, subject: Subject) -> list[Subject]:
         """The other subjects that it depends on, directly or not."""

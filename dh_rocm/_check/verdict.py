@@ -15,6 +15,7 @@ class Note(Enum):
 
     HOST_ONLY = "host-only"
     CODE_ELSEWHERE = "code in other packages"
+    IN_LIBRARIES = "code in its libraries"
     NO_CODE = "no device code"
 
 

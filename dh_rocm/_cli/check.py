@@ -4,10 +4,12 @@ import os
 from argparse import Namespace
 
 from .._check.findings import ERROR
-from .._check.standalone import Request, check_inputs
+from .._check.rules import Request
+from .._check.standalone import check_inputs
 from .._check.verdict import Verdict
 from .._errors import InputError
 from .._formats.model import Effort
+from .._gpu.machine import native_targets, read_topology
 from .._gpu.target_list import TargetListError, parse_target_list
 from .._inventory.inputs import read_inputs
 from . import terminal
@@ -17,10 +19,16 @@ from .spec import CHECK
 
 def run(options: Namespace) -> int:
     effort = Effort(debug_info=True, whole_payloads=options.deep)
-    request = _request(options.targets)
+    request = _request(options.targets, is_installed=options.installed)._replace(effort=effort)
     problems: list[str] = []
     is_quiet = bool(os.environ.get("DH_QUIET"))
-    if options.paths:
+    if options.installed:
+        from .._check.installed import check_installed
+
+        verdict = check_installed(options.paths, request, problems)
+        if not (verdict.rows or problems or options.json):
+            print("No installed package uses ROCm.")
+    elif options.paths:
         verdict = _check_paths(options, effort, request, problems)
     else:
         from .._control.config import read_config
@@ -57,11 +65,11 @@ def _check_paths(options: Namespace, effort: Effort, request: Request, problems:
     return check_inputs(inputs, request, problems)
 
 
-def _request(text: str | None) -> Request:
+def _request(text: str | None, *, is_installed: bool) -> Request:
     if text is None:
-        return Request()
+        return _native_request(needs_gpu=False) if is_installed else Request()
     if text.strip().lower() == "native":
-        return _native_request()
+        return _native_request(needs_gpu=True)
     try:
         listed = parse_target_list(text)
     except TargetListError as failure:
@@ -71,16 +79,18 @@ def _request(text: str | None) -> Request:
     return Request(lambda _: listed.targets)
 
 
-def _native_request() -> Request:
+def _native_request(*, needs_gpu: bool) -> Request:
     from .._control.selection import host_codename
-    from .._gpu.machine import NO_GPU, native_targets, read_topology
 
     topology = read_topology()
     for warning in topology.warnings:
         terminal.complain(CHECK.name, warning, "warning")
-    if not topology.gpus:
-        raise InputError(f"--targets native: {NO_GPU}. Name the targets instead, as in --targets gfx90a.")
-    return Request(
-        lambda subject: native_targets(topology.gpus, subject.held_targets(), host_codename()),
-        ignored_tags=("unexpected-target",),
-    )
+    if topology.gpus:
+        return Request(
+            lambda subject: native_targets(topology.gpus, subject.held_targets(), host_codename()), topology.gpus
+        )
+    if needs_gpu:
+        raise InputError(f"--targets native: {topology.why_no_gpu}. Name the targets instead, as in --targets gfx90a.")
+    if topology.unavailable:
+        terminal.complain(CHECK.name, f"{topology.why_no_gpu}, so each package is held to its own targets", "warning")
+    return Request()

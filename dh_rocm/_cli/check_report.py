@@ -2,7 +2,7 @@
 
 import textwrap
 
-from .._check.findings import ERROR, INFO, TAGS, WARNING, Finding
+from .._check.findings import ERROR, INFO, WARNING, Finding
 from .._check.verdict import Row, Verdict
 from .._gpu.targets import Target, in_order, spelled, uncovered
 from . import terminal
@@ -14,7 +14,8 @@ _MOST_COLUMNS = 16
 
 def verdict_json(verdict: Verdict) -> dict[str, object]:
     def as_json(finding: Finding) -> dict[str, object]:
-        return finding._asdict() | {"severity": finding.severity, "remedy": TAGS[finding.tag].remedy}
+        keys = ("tag", "package", "path", "targets", "cause", "size", "paths", "severity", "remedy")
+        return {key: getattr(finding, key) for key in keys} | {"cause": finding.explanation}
 
     return {
         "findings": list(map(as_json, verdict.findings)),
@@ -34,7 +35,7 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
             words.append(f"[{safe(finding.path)}]")
         letter = coloured(finding.severity[0].upper(), _COLOURS[finding.severity])
         print(f"{letter}: {safe(finding.package)}: {' '.join(words)}")
-        for text in filter(None, (finding.cause, TAGS[finding.tag].remedy)):
+        for text in filter(None, (finding.explanation, finding.remedy)):
             print(textwrap.fill(safe(text), 120, initial_indent="   ", subsequent_indent="   ", break_on_hyphens=False))
     if is_quiet:
         return

@@ -43,6 +43,7 @@ _JSON = Option(("--json",), "Print JSON instead of text.")
 _DEEP = Option(("--deep",), "Decompress large compressed bundles whole, and verify their checksums.")
 _TOPOLOGY = ("DH_ROCM_KFD_TOPOLOGY", "A folder to read instead of /sys/class/kfd/kfd/topology.")
 _OVERRIDE = ("HSA_OVERRIDE_GFX_VERSION", "Replaces each GPU's version, as it does for the runtime.")
+_VISIBLE = ("ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES", "Hide the GPUs that they do not list, as for the runtime.")
 
 CHECK = Command(
     "dh_rocm_check",
@@ -52,10 +53,15 @@ CHECK = Command(
         "targets, and sets X-ROCm-GPU-Architecture to what it measures.",
         "With paths, it checks files, folders, .deb and .changes files, anywhere. The expected targets are those of "
         "--targets, else those of the package's field, else every target that the input holds.",
+        "For a program, it also checks the libraries that the loader would find. With --installed, it checks packages "
+        "through their ordinary paths, against this machine's GPUs or, with none, against their own targets.",
         "It reads files, and runs nothing on a GPU. The tags are listed in dh-rocm(7).",
     ),
     (
         Option(("--targets",), "Expect these targets; 'native' stands for this machine's GPUs.", "LIST"),
+        Option(
+            ("--installed",), "Check the installed packages that are named in place of paths, or all that use ROCm."
+        ),
         Option(("--fail-on",), "Fail on findings of this severity or worse.", "SEVERITY", ("error", "warning")),
         _JSON,
         _DEEP,
@@ -67,7 +73,7 @@ CHECK = Command(
             "Lines of 'tag [path-glob]' that silence findings. It travels in the package.",
         ),
     ),
-    (_TOPOLOGY, _OVERRIDE),
+    (_TOPOLOGY, _OVERRIDE, _VISIBLE),
 )
 CONTROL = Command(
     "dh_rocm_control",
@@ -106,7 +112,7 @@ GPUS = Command(
     "list this machine's AMD GPUs",
     ("Asks the kernel, so ROCm need not be installed.",),
     (_JSON,),
-    environment=(_TOPOLOGY, _OVERRIDE),
+    environment=(_TOPOLOGY, _OVERRIDE, _VISIBLE),
 )
 ENV = Command(
     "dh-rocm env",

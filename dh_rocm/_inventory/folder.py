@@ -49,7 +49,7 @@ def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> 
         except OSError as failure:
             if not folder:
                 raise InputError(f"cannot open {root}: {failure.strerror}") from None
-            package.add(_unreadable(folder.rstrip("/"), f"the folder cannot be listed: {failure.strerror}"))
+            package.add(unreadable(folder.rstrip("/"), f"the folder cannot be listed: {failure.strerror}"))
             continue
         for entry in entries:
             name = folder + entry.name
@@ -72,10 +72,10 @@ def _add_file(package: Package, path: str, name: str, effort: Effort) -> None:
             with opened(path, follow_link=False) as window:
                 package.overrides += os.fsdecode(window.peek(0, limits.MIB)) + "\n"
     except InputError as failure:
-        package.add(_unreadable(name, str(failure)))
+        package.add(unreadable(name, str(failure)))
 
 
-def _unreadable(name: str, cause: str) -> File:
+def unreadable(name: str, cause: str) -> File:
     contents = Contents(Effort())
     contents.error = cause
     return File(name, 0, contents)

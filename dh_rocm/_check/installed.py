@@ -1,0 +1,128 @@
+"""Checking installed packages, as the machine would use them."""
+
+from collections.abc import Sequence
+
+from .._errors import InputError
+from .._gpu.target_list import TargetListError, parse_target_list
+from .._gpu.targets import Target, serves, uncovered
+from .._inventory.installed import Database, InstalledFamily, View, read_view
+from .._layout.family import processor_of
+from .._layout.paths import prefix_processor
+from .._system import root
+from .advice import as_wrong_choice, for_users
+from .coverage import measured_targets
+from .dependencies import ROCM_PACKAGE
+from .findings import Finding, finding
+from .linked import LibraryCheck
+from .rules import Request, judge
+from .subject import Subject
+from .verdict import Note, Row, Verdict
+
+
+def check_installed(names: Sequence[str], request: Request, problems: list[str]) -> Verdict:
+    """With no name, every package that uses ROCm."""
+    database = Database()
+    families = [] if names else list(filter(_uses_rocm, database.families))
+    for name in names:
+        try:
+            families += [family for family in database.named(name) if family not in families]
+        except InputError as failure:
+            problems.append(str(failure))
+    check = _Check(database, request)
+    for family in families:
+        check.run(family, is_named=bool(names))
+    return check.verdict
+
+
+def _uses_rocm(family: InstalledFamily) -> bool:
+    """Before Debian 14, ROCm's own packages declare nothing."""
+    is_split = any(map(processor_of, family.members))
+    return bool(family.declared) or is_split or any(map(ROCM_PACKAGE.fullmatch, family.depends))
+
+
+class _Check:
+    def __init__(self, database: Database, request: Request) -> None:
+        self.verdict = Verdict()
+        self._database = database
+        self._request = request
+        self._libraries = LibraryCheck(request, self.verdict, database)
+        self._done: list[InstalledFamily] = []
+
+    def run(self, family: InstalledFamily, *, is_named: bool) -> None:
+        if family in self._done:
+            return
+        self._done.append(family)
+        view = read_view(family, self._request.effort)
+        subject = Subject([view.package])
+        asked = list(self._request.targets(subject)) if self._request.targets else _own_targets(family, view, subject)
+        position = len(self.verdict.rows)
+        linked = [view.real_files[item.path] for item in subject.items if item.contents.needed_libraries]
+        reach = self._libraries.follow(linked, self._request.targets or (lambda _: asked))
+        findings = self._findings(family, view, subject, asked)
+        own = measured_targets(subject, asked) if subject.may_have_code() else None
+        if _goes_by_prefix(view, subject):
+            own = _declared_for(family, view)
+        note = None
+        if own is None and not reach.covered:
+            note = Note.HOST_ONLY if subject.rocm_users() or reach.uses_rocm else Note.NO_CODE
+        if note is Note.NO_CODE and (needed := self._rocm_dependencies(family)):
+            note = Note.CODE_ELSEWHERE
+            for other in needed:
+                self.run(other, is_named=False)
+        if note is Note.NO_CODE and asked and (family.declared or is_named):
+            cause = "No file has device code or uses a ROCm library."
+            findings.append(finding("no-device-code", family.name, None, cause, asked))
+        self.verdict.add(subject, for_users(findings, self._request.gpus))
+        self.verdict.rows.insert(position, Row(family.name, [] if note else asked, reach.narrowed(own), note))
+
+    def _findings(self, family: InstalledFamily, view: View, subject: Subject, asked: list[Target]) -> list[Finding]:
+        findings = list(judge(subject, asked))
+        if _goes_by_prefix(view, subject) and (lacking := uncovered(asked, _declared_for(family, view))):
+            findings.append(finding("missing-target", family.name, None, "Those are for another GPU.", lacking))
+        for index, item in enumerate(findings):
+            if item.tag == "missing-target":
+                findings[index] = self._explained(item, family, view)
+        if view.disconnected:
+            cause = f"It leads nowhere, although its file is installed. So do {len(view.disconnected) - 1} more paths."
+            remedy = f"Connect it again: sudo apt reinstall {' '.join(family.members)}"
+            broken = finding("wrong-target-selected", family.name, view.disconnected[0], cause, asked)
+            findings.append(broken._replace(own_remedy=remedy))
+        return findings
+
+    def _explained(self, item: Finding, family: InstalledFamily, view: View) -> Finding:
+        """A link may lead into the prefix of another family, as a -dev package's does."""
+        real = view.real_files.get(item.path or "")
+        processor = prefix_processor((root.inside(real) or "/")[1:]) if real else None
+        owner = self._database.owner_of(real) if real and processor else None
+        return as_wrong_choice(item, owner or family, processor or view.selected, self._database)
+
+    def _rocm_dependencies(self, family: InstalledFamily) -> list[InstalledFamily]:
+        others = [other for other in self._database.families if other != family and _uses_rocm(other)]
+        return [other for other in others if not family.depends.isdisjoint([other.name, *other.members])]
+
+
+def _goes_by_prefix(view: View, subject: Subject) -> bool:
+    """Per-target headers and data have no code to tell their GPU by."""
+    return bool(view.selected) and view.per_target.isdisjoint(item.path for item in subject.code)
+
+
+def _declared(family: InstalledFamily) -> list[Target]:
+    try:
+        return list(parse_target_list(family.declared).targets)
+    except TargetListError:
+        return []
+
+
+def _declared_for(family: InstalledFamily, view: View) -> list[Target]:
+    """The selected processor, with the features that the package declares for it."""
+    selected = view.selected or ""
+    return [target for target in _declared(family) if target.processor == selected] or [Target(selected)]
+
+
+def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[Target]:
+    """With no GPU to ask about: those that what is installed and selected claims to serve."""
+    if view.selected:
+        return _declared_for(family, view)
+    declared = _declared(family) or subject.held_targets()
+    parts = list(filter(None, map(processor_of, family.members)))
+    return [target for target in declared if not parts or any(serves(part, target.processor) for part in parts)]

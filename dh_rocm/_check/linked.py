@@ -1,0 +1,103 @@
+"""Judges the libraries that a program needs, since its kernels may all be there."""
+
+import os
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from .._errors import InputError
+from .._formats.any_file import LOOSE_FORMS
+from .._gpu.file_names import naming
+from .._gpu.targets import Target, uncovered
+from .._inventory.folder import read_file, unreadable
+from .._inventory.installed import Database, InstalledFamily, read_view
+from .._inventory.libraries import needed_libraries
+from .._inventory.package import Package
+from .._layout.paths import prefix_processor
+from .._system import root
+from .advice import as_wrong_choice, for_users
+from .coverage import measured_targets
+from .findings import ERROR, Finding, finding
+from .rules import Request, TargetChoice, judge
+from .subject import ROCM_LIBRARY, Subject
+from .verdict import Row, Verdict
+
+
+class Reach(NamedTuple):
+    """What some linked files get from their libraries."""
+
+    covered: list[list[Target]]  # by each library that has device code
+    missing: list[str]  # the names that were not found
+    uses_rocm: bool
+
+    def narrowed(self, own: list[Target] | None) -> list[Target]:
+        """The targets that the files' own code, if they have any, and every library cover."""
+        lists = self.covered if own is None else [own, *self.covered]
+        candidates = list(dict.fromkeys(target for targets in lists for target in targets))
+        return [target for target in candidates if not any(uncovered([target], targets) for targets in lists)]
+
+    def absences(self, package: str, asked: Iterable[Target], *, is_for_this_machine: bool) -> list[Finding]:
+        if not self.missing:
+            return []
+        cause = f"It needs {' '.join(self.missing)}, which the loader does not find here."
+        remedy = "Install what provides that, or name its folder in LD_LIBRARY_PATH."
+        tag = "missing-target" if is_for_this_machine else "parts-not-checked"
+        return [finding(tag, package, None, cause, asked)._replace(own_remedy=remedy)]
+
+
+class LibraryCheck:
+    """Each library is read once, and gets a row of its own."""
+
+    def __init__(self, request: Request, verdict: Verdict, database: Database | None = None) -> None:
+        self._request = request
+        self._verdict = verdict
+        self._database = database or Database()
+        self._subjects: dict[str, Subject] = {}
+
+    def follow(self, files: Collection[str], targets: TargetChoice | None) -> Reach:
+        """Without `targets`, the libraries are only measured."""
+        needs = list(map(needed_libraries, files))
+        found = dict.fromkeys(library for each in needs for library in each.found if library not in files)
+        missing = list(dict.fromkeys(name for each in needs for name in each.missing))
+        subjects = [self._subject(library) for library in found]
+        covered = [self._judge(subject, targets) for subject in subjects if subject.may_have_code()]
+        return Reach(covered, missing, any(subject.rocm_users() for subject in subjects))
+
+    def _subject(self, library: str) -> Subject:
+        if library not in self._subjects:
+            package = Package(library, is_loose=True)
+            try:
+                package.add(read_file(library, library, self._request.effort))
+            except InputError as failure:
+                package.add(unreadable(library, str(failure)))
+            subject = Subject([package])
+            is_for_gpus = subject.may_have_code() or subject.rocm_users() or ROCM_LIBRARY.search(library)
+            owner = self._database.owner_of(library) if is_for_gpus else None
+            self._subjects[library] = Subject([package, self._kernels_of(owner)]) if owner else subject
+        return self._subjects[library]
+
+    def _kernels_of(self, owner: InstalledFamily) -> Package:
+        """The loose files that the library may open, such as rocBLAS's, and the package's overrides."""
+        package = read_view(owner, self._request.effort, _may_be_opened).package
+        for path, contents in package.readable():
+            if contents.form not in LOOSE_FORMS and not contents.error:
+                del package.files[path]
+        return package
+
+    def _judge(self, subject: Subject, targets: TargetChoice | None) -> list[Target]:
+        asked = list(targets(subject)) if targets else []
+        findings = [item for item in judge(subject, asked or subject.held_targets()) if item.severity == ERROR]
+        if owner := self._database.owner_of(subject.name) if findings else None:
+            selected = prefix_processor((root.inside(subject.name) or "/")[1:])
+            for index, item in enumerate(findings):
+                if item.tag == "missing-target":
+                    findings[index] = as_wrong_choice(item, owner, selected, self._database)
+        row = Row(subject.name, asked, measured_targets(subject, asked))
+        if row not in self._verdict.rows:
+            self._verdict.add(subject, for_users(findings, self._request.gpus))
+            self._verdict.rows.append(row)
+        return row.covered
+
+
+def _may_be_opened(path: str) -> bool:
+    is_kernel = bool(naming(path)) or path.endswith((".co", ".hsaco", ".kpack"))
+    return (is_kernel and ".so" not in os.path.basename(path)) or path.startswith("usr/share/dh-rocm/")

@@ -1,0 +1,145 @@
+"""Installed packages, read through their ordinary paths as the machine's programs would find them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from .._errors import InputError, suggestion
+from .._formats.model import Effort
+from .._gpu.file_names import naming
+from .._layout import relations
+from .._layout.family import Family, parent_among, parent_of
+from .._layout.paths import ordinary_path, prefix_processor
+from .._system import files, programs, root
+from .folder import read_file, unreadable
+from .package import FIELD, OVERRIDES_FOLDER, File, Package
+
+_USABLE = ("installed", "triggers-pending", "triggers-awaited")
+_QUERY = "${db:Status-Status}\t${Package}\t${Architecture}\t${" + FIELD + "}\t${Pre-Depends}, ${Depends}\n"
+
+
+class InstalledFamily(NamedTuple):
+    """A package with those that were generated from it, as far as they are installed."""
+
+    name: str
+    architecture: str
+    members: list[str]
+    declared: str  # the fields of all
+    depends: set[str]
+
+
+class View(NamedTuple):
+    """What a family's ordinary paths lead to."""
+
+    package: Package
+    real_files: dict[str, str]  # by path
+    selected: str | None  # the processor whose prefix is in use, if it is built per target
+    per_target: set[str]  # the paths of the files that its own prefixes hold
+    disconnected: list[str]  # those of the selected prefix that lead nowhere
+
+
+class Database:
+    """dpkg's, which is read once."""
+
+    @cached_property
+    def families(self) -> list[InstalledFamily]:
+        listing = programs.output(["dpkg-query", "-W", f"-f={_QUERY}"])
+        rows = [line.split("\t")[1:] for line in listing.splitlines() if line.startswith(_USABLE)]
+        parents = set(filter(None, (parent_of(row[0]) for row in rows)))
+        grouped = defaultdict(list)
+        for row in rows:
+            grouped[parent_among(row[0], parents) or row[0], row[1]].append(row)
+        families = []
+        for (name, architecture), members in grouped.items():
+            names, _, declared, depends = zip(*members, strict=True)
+            needed = relations.packages_in(",".join(depends))
+            families.append(InstalledFamily(name, architecture, list(names), " ".join(declared).strip(), needed))
+        return families
+
+    def named(self, name: str) -> list[InstalledFamily]:
+        package, _, architecture = name.partition(":")
+        found = [each for each in self.families if package in (each.name, *each.members)]
+        found = [each for each in found if architecture in ("", each.architecture)]
+        if not found:
+            nearest = suggestion(package, [each.name for each in self.families])
+            hint = nearest if nearest.startswith("Did") else "Install it, or leave out --installed to check a file."
+            raise InputError(f"{name} is not an installed package. {hint}")
+        return found
+
+    def owner_of(self, file: str) -> InstalledFamily | None:
+        path = root.inside(file)
+        if path is None or not os.path.exists(root.outside("/var/lib/dpkg")):
+            return None
+        patterns = [re.sub(r"[][*?\\]", r"\\\g<0>", each) for each in (path, path.removeprefix("/usr"))]
+        owners = re.findall(r"^([^\s,]+)[,:] ", programs.output(["dpkg-query", "-S", *patterns], may_fail=True), re.M)
+        families = (each for each in self.families if owners and owners[0].partition(":")[0] in each.members)
+        return next(families, None)
+
+    def installable_parts(self, family: InstalledFamily) -> set[str]:
+        """As far as P's relations or apt's lists tell."""
+        names = set(family.depends)
+        if os.path.exists("/usr/bin/apt-cache"):
+            names.update(programs.output(["apt-cache", "pkgnames", f"{family.name}-gfx"], may_fail=True).split())
+        return {name for name in names if parent_of(name) == family.name} - {Family(family.name).for_all}
+
+
+def listed_paths(family: InstalledFamily) -> list[str]:
+    names = [f"{member}:{family.architecture}" for member in family.members]
+    lines = programs.output(["dpkg-query", "-L", *names]).split("\n")
+    return sorted({line[1:] for line in lines if line.startswith("/")})
+
+
+def installed_prefixes(family: InstalledFamily) -> set[str]:
+    return set(filter(None, map(prefix_processor, listed_paths(family))))
+
+
+def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str], bool] = bool) -> View:
+    listed = listed_paths(family)
+    package = Package(family.name)
+    package.fields = {"package": family.name}
+    selectors = [f"/{path}/{family.name}" for path in listed if path.endswith("/rocm-selected")]
+    selected = prefix_processor(root.resolve(selectors[0])[1:] + "/") if selectors else None
+    view = View(package, {}, selected, set(), [])
+    seen = set()
+    # A file comes before the links to it.
+    for path in sorted(filter(is_wanted, listed), key=lambda path: os.path.islink(root.outside(f"/{path}"))):
+        processor = prefix_processor(path)
+        ordinary = _ordinary(path)
+        real = root.resolve(f"/{ordinary}")
+        is_link_to_shared = os.path.islink(root.outside(f"/{path}")) and not prefix_processor(real[1:])
+        is_for_linking_by_name = path.endswith(f".{prefix_processor(real[1:])}.a") and not processor
+        if is_link_to_shared or is_for_linking_by_name or os.path.isdir(root.real_file(f"/{path}")):
+            continue
+        if (real, naming(ordinary)) in seen:
+            continue
+        if processor and not os.path.islink(root.outside(f"/{path}")):
+            view.per_target.add(ordinary)
+        seen.add((real, naming(ordinary)))
+        if os.path.isfile(root.outside(real)):
+            view.real_files[ordinary] = root.outside(real)
+            package.add(_read(root.outside(real), ordinary, effort))
+        elif processor and processor == (selected or processor):
+            view.disconnected.append(ordinary)
+        elif not processor and not path.startswith(("usr/share/doc/", "etc/")) and (naming(path) or ".so" in path):
+            package.add(unreadable(path, "dpkg lists it, but it is not there; reinstall the package"))
+    overrides = [file for path, file in view.real_files.items() if os.path.dirname(path) == OVERRIDES_FOLDER]
+    package.overrides = "\n".join(map(files.read, overrides))
+    return view
+
+
+def _ordinary(path: str) -> str:
+    """A prefix has one place for /usr/X and /X."""
+    in_usr = ordinary_path(path)
+    is_outside_usr = in_usr != path and in_usr.startswith(("usr/etc/", "usr/opt/", "usr/var/", "usr/srv/"))
+    return in_usr.removeprefix("usr/") if is_outside_usr else in_usr
+
+
+def _read(file: str, path: str, effort: Effort) -> File:
+    try:
+        return read_file(file, path, effort)
+    except InputError as failure:
+        # Only root may read some configuration files.
+        return File(path, 0) if path.startswith("etc/") else unreadable(path, str(failure))

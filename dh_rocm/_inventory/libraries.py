@@ -1,0 +1,112 @@
+"""Finds the libraries that a linked file needs, as the dynamic loader would. Nothing is run."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from .._errors import Error
+from .._formats import elf
+from .._formats.any_file import HEAD_SIZE, HOST_ELF, form_of
+from .._system import programs, root
+from .folder import opened
+
+_ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
+
+
+class Linking(NamedTuple):
+    kind: bytes  # the class, the byte order and the machine, which a library must share
+    is_program: bool
+    needed: list[str]
+    run_path: list[str]
+    is_run_path_inherited: bool
+
+
+class Libraries(NamedTuple):
+    found: list[str]  # the real files, in the order of loading
+    missing: list[str]  # by name
+
+
+def read_linking(file: str) -> Linking | None:
+    """None for a file that is not ELF, or cannot be read."""
+    try:
+        with opened(file) as window:
+            head = window.peek(0, HEAD_SIZE)
+            if form_of(head) != HOST_ELF:
+                return None
+            linked = elf.Elf(window)
+            return Linking(
+                head[4:6] + head[18:20],
+                linked.is_program(),
+                linked.needed_libraries(),
+                linked.run_path(),
+                linked.has_inherited_run_path(),
+            )
+    except Error:
+        return None
+
+
+def needed_libraries(file: str) -> Libraries:
+    """All that it needs, directly or not. A name is looked up once, for the first file that asks for it."""
+    libraries = Libraries([], [])
+    first = read_linking(file)
+    if first is None:
+        return libraries
+    start = _real(file) if first.is_program else os.path.abspath(file)
+    loaded: list[tuple[str, Linking, list[str]]] = [(start, first, [])]
+    names: set[str] = set()
+    for place, linking, inherited in loaded:
+        folders, inherited = _search_path(place, linking, inherited)
+        for name in linking.needed:
+            if name in names:
+                continue
+            names.add(name)
+            for candidate in _candidates(name, folders):
+                library = read_linking(_real(candidate))
+                if library and library.kind == first.kind:
+                    libraries.found.append(_real(candidate))
+                    loaded.append((candidate, library, inherited))
+                    break
+            else:
+                libraries.missing.append(name)
+    return libraries
+
+
+def _search_path(place: str, linking: Linking, inherited: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that come before the system's, and those that the file's own libraries inherit."""
+
+    def expanded(folder: str) -> str:
+        if folder.startswith("/"):
+            return root.outside(folder)
+        return _ORIGIN.sub(lambda _: os.path.dirname(place), folder)
+
+    own = list(map(expanded, linking.run_path))
+    from_environment = [folder for folder in re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")) if folder]
+    if own and not linking.is_run_path_inherited:
+        return from_environment + own, inherited
+    return own + inherited + from_environment, own + inherited
+
+
+def _candidates(name: str, folders: list[str]) -> Iterator[str]:
+    if "/" in name:
+        yield root.outside(name) if name.startswith("/") else name
+        return
+    yield from (f"{folder}/{name}" for folder in folders)
+    yield from (root.outside(path) for known, path in _loader_cache() if known == name)
+    for folder in ("/usr/lib/*-linux-*", "/lib/*-linux-*", "/usr/lib", "/lib"):
+        yield from (f"{each}/{name}" for each in sorted(glob.glob(glob.escape(root.outside("")) + folder)))
+
+
+@cache
+def _loader_cache() -> list[tuple[str, str]]:
+    if not os.path.exists("/sbin/ldconfig"):
+        return []
+    listing = programs.output(["/sbin/ldconfig", "-p", "-C", root.outside("/etc/ld.so.cache")], may_fail=True)
+    return re.findall(r"^\t(\S+) \(.*\) => (.*)$", listing, re.MULTILINE)
+
+
+def _real(file: str) -> str:
+    path = root.inside(file)
+    return root.real_file(path) if path else os.path.realpath(file)

@@ -1,0 +1,136 @@
+"""rocm-select, and "dh_rocm_check --installed", on a machine with per-target packages."""
+
+import fcntl
+import shutil
+from pathlib import Path
+
+import pytest
+from support.commands import brief, check, multiarch, prefix, run, write_tree
+from support.machines import PROGRAMS
+from support.packages import Root
+
+pytestmark = pytest.mark.xdist_group("archive")
+
+
+@pytest.fixture(scope="module")
+def prepared(archive, selector, tmp_path_factory):
+    root = Root(tmp_path_factory.mktemp("prepared") / "root").with_libc()
+    root.apt(archive, "install", "foo-tools-gfx908", "libfoo1-gfx90a", "foo-tools-gfx90a", "libfoo-dev-gfx908")
+    root.apt(archive, "install", "libbar-dev", "libfoo-dev")
+    run("dpkg", *root.options, "-i", selector)
+    # The loader is the host's, so the root needs only a libc to find.
+    write_tree(root.path / "usr/lib", {"libc.so.6": next(iter(_host_files("libc.so.6")))})
+    for loader in _host_files("ld*.so.[0-9]"):
+        write_tree(root.path / "usr/lib", {loader.name: loader})
+    return root.path
+
+
+def _host_files(pattern):
+    return Path("/usr/lib", multiarch()).glob(pattern)
+
+
+@pytest.fixture
+def machine(prepared, root):
+    shutil.copytree(prepared, root.path, symlinks=True, dirs_exist_ok=True)
+    return root
+
+
+def select(machine, *words, status=0, env=None):
+    settings = {"DPKG_ROOT": machine.path, "DPKG_FORCE": "not-root", **(env or {})}
+    return run(machine.path / "usr/bin/rocm-select", *words, env=settings, status=status)
+
+
+def installed(machine, *words):
+    settings = {"DPKG_ROOT": machine.path, "DH_ROCM_KFD_TOPOLOGY": machine.path / "sys/class/kfd/kfd/topology"}
+    return check(*words, env=settings)
+
+
+def test_an_image_built_with_no_gpu_is_set_right(machine):
+    machine.plug_in("gfx90a")
+    assert "libbar-dev  gfx908  (to use gfx90a, run: sudo rocm-select update)" in select(machine).stdout
+    select(machine, "update")
+    assert machine.in_use() == dict.fromkeys(machine.in_use(), "gfx90a") | {"libfoo-dev": "gfx908"}
+    shown = select(machine).stdout
+    assert shown.startswith("GPU: gfx90a Instinct MI210 and MI250\nChoice: automatic\n")
+    assert "libfoo-dev  gfx908  (to use gfx90a, run: sudo apt install libfoo-dev-gfx90a)\n" in shown
+    assert "libfoo1     gfx90a\n" in shown
+    machine.plug_in("gfx942")
+    assert "libbar-dev  gfx90a  (it has no build for gfx942)" in select(machine).stdout
+
+
+def test_set_and_auto(machine):
+    machine.plug_in("gfx908")
+    assert "Choice: gfx90a" in select(machine, "set", "GFX90a").stdout
+    assert machine.in_use()["libfoo1"] == "gfx90a"
+    assert "'gfx90x' is not an AMD GPU target" in select(machine, "set", "gfx90x", status=2).stderr
+    assert (machine.path / "etc/rocm-targets/preferred").read_text() == "gfx90a\n"
+    machine.alternatives("--set", f"libbar-dev-{multiarch()}", f"/{prefix('gfx1100')}")
+    assert "libbar-dev  gfx1100  (chosen by hand" in select(machine, "auto").stdout
+    assert machine.in_use() == dict.fromkeys(machine.in_use(), "gfx908") | {"libbar-dev": "gfx1100"}
+
+
+def test_nothing_changes_while_dpkg_is_busy(machine, tmp_path):
+    machine.plug_in("gfx90a")
+    spy = write_tree(tmp_path / "bin", {"update-alternatives": f"#!/bin/sh\ntouch {tmp_path}/called\n"})
+    (spy / "update-alternatives").chmod(0o755)
+    with open(machine.path / "var/lib/dpkg/lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        for words, status in ((["update"], 1), ([], 0), (["env"], 0)):
+            select(machine, *words, status=status, env={"PATH": f"{spy}:/usr/sbin:/usr/bin"})
+    assert (machine.in_use()["libfoo1"], (tmp_path / "called").exists()) == ("gfx908", False)
+    select(machine, "update")
+    assert machine.in_use()["libfoo1"] == "gfx90a"
+
+
+def test_one_command_or_shell(machine):
+    for program in PROGRAMS:
+        assert select(machine, "run", "--target", "gfx90a", "--", program).stdout == "gfx90a\n"
+    result = select(machine, "run", "--target=gfx90a", "/usr/bin/direct")
+    assert (result.stdout, result.stderr.count("Install libfoo-dev-gfx90a.")) == ("gfx90a\n", 1)
+    assert (
+        select(machine, "run", "--target", "gfx908", "sh", "-c", "echo $root$target", env={"target": "mine"}).stdout
+        == "mine\n"
+    )
+    assert "no AMD GPU is in sight" in select(machine, "run", "true", status=1).stderr
+    assert "no installed package has files for gfx942" in select(machine, "env", "gfx942", status=1).stderr
+    machine.plug_in("gfx90a")
+    tool = machine.path / "usr/bin/rocm-select"
+    script = f'eval "$({tool} env gfx908)"; eval "$({tool} env)"; indirect; echo "$LD_LIBRARY_PATH"'
+    shell = run("sh", "-c", script, env={"DPKG_ROOT": machine.path, "LD_LIBRARY_PATH": "/it's mine"})
+    libraries = f"{machine.path}/{prefix('gfx90a')}/lib"
+    assert shell.stdout == f"gfx90a\n{libraries}/{multiarch()}:{libraries}:/it's mine\n"
+
+
+def test_shellcheck(machine):
+    run("shellcheck", machine.path / "usr/bin/rocm-select", machine.path / "var/lib/dpkg/info/rocm-select.postinst")
+
+
+def test_installed_packages_are_checked_through_their_ordinary_paths(machine):
+    machine.plug_in()
+    assert installed(machine, "--installed") == []
+    machine.plug_in("gfx90a")
+    (finding,) = installed(machine, "--installed", "libfoo1")
+    assert (brief([finding]), finding["path"]) == (
+        ["wrong-target-selected gfx90a"],
+        f"usr/lib/{multiarch()}/libfoo.so.1",
+    )
+    assert "sudo rocm-select set gfx90a" in finding["remedy"]
+    assert "Upstream" not in finding["cause"]
+    select(machine, "update")
+    (finding,) = installed(machine, "--installed")
+    assert finding["remedy"].endswith("sudo apt install libfoo-dev-gfx90a")
+    (finding,) = installed(machine, "--installed", "--targets", "gfx942", "libbar-dev")
+    assert (finding["tag"], "has no build for gfx942" in finding["remedy"]) == ("missing-target", True)
+    (machine.path / f"usr/lib/{multiarch()}/libbar.a").unlink()
+    assert "leads nowhere" in installed(machine, "--installed", "libbar-dev")[0]["cause"]
+    unknown = run("dh_rocm_check", "--installed", "libfoo", env={"DPKG_ROOT": machine.path}, status=2)
+    assert "libfoo is not an installed package. Did you mean libfoo1?" in unknown.stderr
+
+
+@pytest.mark.parametrize("program", ["same-for-all", "indirect", "private"])
+def test_a_program_is_judged_by_the_libraries_that_it_would_load(machine, program):
+    machine.plug_in("gfx90a")
+    ordinary = machine.path / "usr/bin" / program
+    assert brief(installed(machine, "--targets", "native", ordinary)) == ["wrong-target-selected gfx90a"]
+    assert installed(machine, "--targets", "gfx908", ordinary) == []
+    assert installed(machine, "--targets", "native", machine.path / prefix("gfx90a") / "bin" / program) == []
