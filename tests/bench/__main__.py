@@ -1,13 +1,14 @@
 import os
 import sys
 
-from . import building, reading, scaling
+from . import building, choosing, reading, scaling
 
 PARTS = {
     "read": reading.read,
     "deb": reading.debs,
     "split": building.split,
     "fat": building.fat_build,
+    "scripts": choosing.scripts,
     "scale": scaling.scale,
     "dbcsr": building.dbcsr,
 }
