@@ -45,6 +45,17 @@ def form_of(head: bytes) -> str:
     return "" if is_text else _FORM_BY_WORD.get(head[:4], "")
 
 
+def why_it_stays_whole(contents: Contents) -> str:
+    """Empty for a form from which one GPU's code can be taken out."""
+    if contents.has_offload_images:
+        return "OpenMP's offload images cannot be taken apart"
+    if contents.form in (ARCHIVE, THIN_ARCHIVE):
+        return "it is a static library, and a later link for a removed GPU would succeed with no kernels"
+    if contents.form == HOST_ELF and not contents.is_linked:
+        return "it is an object file that is not linked yet"
+    return "" if contents.form in (HOST_ELF, BUNDLE) else f"a {contents.form} cannot be taken apart"
+
+
 def read_contents(window: Window, effort: Effort) -> Contents:
     """Never raises for what is in the file: the cause goes to `error`."""
     contents = Contents(effort, window.size)

@@ -24,7 +24,7 @@ def read_bundle(
     window: Window, contents: Contents, readable: int | None = None, compression: int = 0, stored_share: float = 1.0
 ) -> int:
     """Returns the bundle's length. Past `readable`, bytes were not decompressed and entries go by their IDs."""
-    entries, end = _read_table(window, window.size if readable is None else readable)
+    entries, end = read_table(window, window.size if readable is None else readable)
     for _, offset, size in entries:
         end = max(end, offset + size)
     add_entries(window, entries, contents, readable, Unit((), "", compression, stored_share))
@@ -59,7 +59,7 @@ def _peek_version(payload: Window, readable: int) -> int:
     return head[8] + 2 if len(head) == 9 and head.startswith(b"\x7fELF") else 0
 
 
-def _read_table(window: Window, readable: int) -> tuple[list[Entry], int]:
+def read_table(window: Window, readable: int) -> tuple[list[Entry], int]:
     magic, count = window.unpack(_HEADER, 0, "the bundle's header")
     if magic != MAGIC:
         raise FormatError("a bundle does not start with a bundle's magic")

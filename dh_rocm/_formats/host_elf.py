@@ -29,6 +29,7 @@ def read_host_elf(window: Window, contents: Contents) -> None:
     if b".nv_fatbin" in by_name or b"__nv_relfatbin" in by_name:
         contents.foreign.add("nvptx64-nvidia-cuda")
     contents.needed_libraries += file.needed_libraries()
+    contents.is_linked = file.type != ET_REL
     contents.is_program = b".interp" in by_name and file.is_program()
 
     wrappers = by_name.get(b".hipFatBinSegment")

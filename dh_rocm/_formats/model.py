@@ -46,7 +46,9 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
+        self.is_linked = False
         self.is_program = False
+        self.has_offload_images = False
         self.calls_rocm = False
         self.has_unlinked_stubs = False
         self.fatbin_size = 0

@@ -19,6 +19,7 @@ _MOST_STRINGS = 64
 
 def read_offload_binaries(window: Window, contents: Contents) -> None:
     """Nothing marks where a translation unit's records end, but a target occurs once in each."""
+    contents.has_offload_images = True
     unit: dict[tuple[int, object], CodeObject] = {}
     try:
         for offload_kind, strings, image in _images(window):

@@ -31,6 +31,10 @@ class Window:
     def of_file(cls, descriptor: int, size: int) -> Window:
         return cls(lambda size, offset: os.pread(descriptor, size, offset), size)
 
+    @classmethod
+    def of_zeros(cls, size: int) -> Window:
+        return cls(lambda length, _: bytes(length), size)
+
     def read(self, offset: int, size: int, what: str) -> bytes:
         if offset < 0 or size < 0 or offset + size > self.size:
             raise self._overrun(offset, size, what)
@@ -60,6 +64,11 @@ class Window:
     def chunks(self, size: int = limits.MIB) -> Iterator[bytes]:
         for offset in range(0, self.size, size):
             yield self.read(offset, min(size, self.size - offset), "the data")
+
+    def equals(self, other: Window) -> bool:
+        step = 1 << 17  # fits in the processor's cache
+        pairs = zip(self.chunks(step), other.chunks(step), strict=True)
+        return self.size == other.size and all(mine == theirs for mine, theirs in pairs)
 
     def contains(self, needle: bytes) -> bool:
         return any(needle in self.peek(offset, limits.MIB + len(needle)) for offset in range(0, self.size, limits.MIB))

@@ -91,6 +91,16 @@ def uncovered(asked: Iterable[Target], held: Iterable[Target]) -> list[Target]:
     return [target for target in asked if not is_covered(target, served)]
 
 
+def picked(held: Iterable[Target], asked: Iterable[Target]) -> set[Target]:
+    """The code that the runtime would load for these GPUs: their own, and a generic target's only in its absence."""
+    held, chosen = list(held), set()
+    for mode in frozenset().union(*map(gpu_modes, asked)):
+        usable = [code for code in held if runs_on(code, mode)]
+        own = [code for code in usable if code.processor == mode.processor]
+        chosen.update(own or usable)
+    return chosen
+
+
 def is_wholly_covered(expected: Target, served: frozenset[Target]) -> bool:
     return gpu_modes(expected) <= served
 

@@ -4,6 +4,8 @@ import gzip
 import lzma
 import subprocess
 import tarfile
+import tempfile
+from contextlib import ExitStack
 
 import zstandard
 from support import synthetic
@@ -11,13 +13,16 @@ from support.compilers import BARE
 
 from dh_rocm._check.rules import judge
 from dh_rocm._check.subject import Subject
-from dh_rocm._errors import FormatError, InputError
+from dh_rocm._errors import Error, FormatError, InputError
 from dh_rocm._formats import xz
-from dh_rocm._formats.any_file import read_contents
+from dh_rocm._formats.any_file import read_contents, why_it_stays_whole
 from dh_rocm._formats.model import Effort
 from dh_rocm._formats.window import Window
+from dh_rocm._gpu.targets import Target, picked
 from dh_rocm._inventory.deb import read_deb
 from dh_rocm._inventory.package import File, Package
+from dh_rocm._rewrite.file import rewrite_of
+from dh_rocm._rewrite.pieces import StaysWhole
 
 _EFFORT = Effort(debug_info=True)
 
@@ -51,11 +56,34 @@ def xz_stream(data):
     return "read"
 
 
+def thin(data):
+    """It refuses, or writes a file that verifies and that the readers accept."""
+    window = Window.of_bytes(data)
+    contents = read_contents(window, _EFFORT)
+    if contents.error or why_it_stays_whole(contents):
+        return "refused"
+    with ExitStack() as stack:
+        try:
+            rewrite = stack.enter_context(rewrite_of(window, [Target("gfx90a")]))
+        except (Error, StaysWhole):
+            return "refused"
+        descriptor = stack.enter_context(tempfile.TemporaryFile()).fileno()
+        try:
+            rewrite.write_to(descriptor)
+        except Error:
+            return "refused"
+        result = read_contents(Window.of_file(descriptor, rewrite.pieces.size), _EFFORT)
+        assert result.error is None, result.error
+        assert all(unit.targets == picked(unit.targets, [Target("gfx90a")]) for unit in result.units)
+    return "read"
+
+
 TARGETS = {
     **dict.fromkeys(["elf", "codeobject", "bundle", "compressed", "offload", "bitcode", "ar", "kpack"], any_file),
     "deb": deb,
     "tar": lambda data: deb(synthetic.deb(data)),
     "xz": xz_stream,
+    "thin": thin,
 }
 
 
@@ -73,6 +101,11 @@ def seeds(cc):
     compiled = {
         "elf": [cc.linked_to("libamdhip64.so.5", cc.hip("gfx90a")), cc.hip("gfx90a", "-fgpu-rdc")],
         "codeobject": [cc.bare("gfx90a", "-g")],
+        "thin": [
+            cc.library(cc.hip(), cc.hip(name="other"), "-Wl,-z,noseparate-code"),
+            cc.library(cc.hip(), cc.hip(flags="--offload-compress", name="other"), "-fuse-ld=lld"),
+            cc.hip(flags="--cuda-device-only"),
+        ],
         "offload": [cc.hip("gfx90a", "--offload-new-driver -fgpu-rdc")],
         "bitcode": [cc.hip("gfx90a", "-flto"), cc.hip("gfx90a", f"{BARE} -emit-llvm")],
     }

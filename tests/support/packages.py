@@ -220,6 +220,7 @@ class Root:
         status = "Package: libc6\nStatus: install ok installed\nVersion: 99\nMaintainer: x\nDescription: x\n"
         architecture = run("dpkg", "--print-architecture").stdout
         (self.path / "var/lib/dpkg/status").write_text(f"{status}Architecture: {architecture}\n")
+        write_tree(self.path, {"var/lib/dpkg/info/libc6.list": ""})
         return self
 
     def plug_in(self, *processors):
