@@ -9,17 +9,16 @@ from .._check.standalone import check_inputs
 from .._check.verdict import Verdict
 from .._errors import InputError
 from .._formats.model import Effort
-from .._gpu.machine import native_targets, read_topology
-from .._gpu.target_list import TargetListError, parse_target_list
 from .._inventory.inputs import read_inputs
 from . import terminal
 from .check_report import print_verdict, verdict_json
 from .spec import CHECK
+from .targets import request_for
 
 
 def run(options: Namespace) -> int:
     effort = Effort(debug_info=True, whole_payloads=options.deep)
-    request = _request(options.targets, is_installed=options.installed)._replace(effort=effort)
+    request = request_for(CHECK.name, options.targets, is_installed=options.installed)._replace(effort=effort)
     problems: list[str] = []
     is_quiet = bool(os.environ.get("DH_QUIET"))
     if options.installed:
@@ -63,34 +62,3 @@ def _check_paths(options: Namespace, effort: Effort, request: Request, problems:
         for package in item.packages:
             package.exclude(options.exclude)
     return check_inputs(inputs, request, problems)
-
-
-def _request(text: str | None, *, is_installed: bool) -> Request:
-    if text is None:
-        return _native_request(needs_gpu=False) if is_installed else Request()
-    if text.strip().lower() == "native":
-        return _native_request(needs_gpu=True)
-    try:
-        listed = parse_target_list(text)
-    except TargetListError as failure:
-        raise InputError(f"--targets: {failure}") from None
-    for warning in listed.warnings:
-        terminal.complain(CHECK.name, warning, "warning")
-    return Request(lambda _: listed.targets)
-
-
-def _native_request(*, needs_gpu: bool) -> Request:
-    from .._control.selection import host_codename
-
-    topology = read_topology()
-    for warning in topology.warnings:
-        terminal.complain(CHECK.name, warning, "warning")
-    if topology.gpus:
-        return Request(
-            lambda subject: native_targets(topology.gpus, subject.held_targets(), host_codename()), topology.gpus
-        )
-    if needs_gpu:
-        raise InputError(f"--targets native: {topology.why_no_gpu}. Name the targets instead, as in --targets gfx90a.")
-    if topology.unavailable:
-        terminal.complain(CHECK.name, f"{topology.why_no_gpu}, so each package is held to its own targets", "warning")
-    return Request()

@@ -16,10 +16,14 @@ def make_parser(command: Command) -> argparse.ArgumentParser:
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
     )
     if command.paths:
-        parser.add_argument("paths", nargs=command.paths, metavar="PATH", help="A file, folder, .deb or .changes.")
+        is_one = command.paths == "1"
+        meaning = "A file, folder or .deb." if is_one else "A file, folder, .deb or .changes."
+        parser.add_argument("paths", nargs=1 if is_one else command.paths, metavar="PATH", help=meaning)
     parser.add_argument("--version", action="version", version=f"dh-rocm {__version__}")
     for option in command.options:
-        if option.value:
+        if option.repeats:
+            parser.add_argument(*option.flags, action="append", default=[], metavar=option.value, help=option.help)
+        elif option.value:
             parser.add_argument(*option.flags, metavar=option.value, choices=option.choices or None, help=option.help)
         else:
             parser.add_argument(*option.flags, action="store_true", help=option.help)

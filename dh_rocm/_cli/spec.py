@@ -8,6 +8,7 @@ class Option(NamedTuple):
     help: str
     value: str = ""
     choices: tuple[str, ...] = ()
+    repeats: bool = False
 
 
 class Command(NamedTuple):
@@ -79,8 +80,8 @@ CONTROL = Command(
     "dh_rocm_control",
     "generate the per-GPU stanzas of debian/control",
     (
-        "Writes the stanzas that each 'X-ROCm-Layout: split' stanza needs, and changes no other byte of the file. "
-        "Run it after changing the targets or a split stanza, and commit the result. In a build it only checks.",
+        "Writes the stanzas that each split or thin stanza needs, and changes no other byte of the file. "
+        "Run it after changing the targets or such a stanza, and commit the result. In a build it only checks.",
     ),
     (
         Option(("--check",), "Change nothing; print a diff and exit 1 if the stanzas are out of date."),
@@ -107,6 +108,27 @@ INSPECT = Command(
     "+",
     environment=(("NO_COLOR", "Turns colour off. There is none unless the output is a terminal."),),
 )
+THIN = Command(
+    "dh-rocm thin",
+    "copy a file, folder or .deb with only some GPUs' code",
+    (
+        "Takes the other GPUs' code out of shared libraries, programs and bundles, and leaves out their loose kernels. "
+        "Each new file is read back and verified before it gets its name. A .deb becomes a package that can be "
+        "installed in place of the original.",
+        "A file that cannot be taken apart stays whole, and the report says why. If a file is damaged or lacks a "
+        "target, nothing is written.",
+    ),
+    (
+        Option(("--targets",), "Keep the code for these targets; 'native' stands for this machine's GPUs.", "LIST"),
+        Option(("-o", "--output"), "Write the result here. A file or a .deb may be written into a folder.", "OUTPUT"),
+        Option(("--in-place",), "Change the file or folder itself."),
+        Option(("-X", "--exclude"), "Leave files whose path contains ITEM as they are.", "ITEM", repeats=True),
+        Option(("--no-act",), "Write nothing, and say what would be done."),
+        _JSON,
+    ),
+    "1",
+    environment=(_TOPOLOGY, _OVERRIDE, _VISIBLE),
+)
 GPUS = Command(
     "dh-rocm gpus",
     "list this machine's AMD GPUs",
@@ -121,7 +143,7 @@ ENV = Command(
 )
 
 DEBHELPER_COMMANDS = (CHECK, CONTROL, SPLIT)
-SUBCOMMANDS = (INSPECT, GPUS, ENV)
+SUBCOMMANDS = (INSPECT, THIN, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),

@@ -60,7 +60,7 @@ def size_text(size: float) -> str:
 
 
 @contextmanager
-def progress() -> Iterator[Progress | None]:
+def progress(verb: str = "reading") -> Iterator[Progress | None]:
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield None
         return
@@ -71,7 +71,7 @@ def progress() -> Iterator[Progress | None]:
         nonlocal due, is_shown
         if (now := time.monotonic()) >= due:
             due, is_shown = now + _PROGRESS_INTERVAL, True
-            print(f"\r\x1b[K{now - start:.1f} s, reading {safe(name)[-60:]}", end="", file=sys.stderr, flush=True)
+            print(f"\r\x1b[K{now - start:.1f} s, {verb} {safe(name)[-60:]}", end="", file=sys.stderr, flush=True)
 
     try:
         yield show

@@ -8,10 +8,11 @@ from .._system import files
 
 Overrides = Mapping[str, Sequence[str]]  # the contexts of each tag
 ANY_CONTEXT = ("",)
+FOLDER = "usr/share/lintian/overrides"
 
 
 def add_overrides(package: str, tree: str, parent: str, tags: Overrides) -> None:
-    path = f"{tree}/usr/share/lintian/overrides/{package}"
+    path = f"{tree}/{FOLDER}/{package}"
     existing = files.read(path)
     # lintian complains of a duplicate, and the maintainer may have been there first.
     new = {tag: contexts for tag, contexts in tags.items() if not _is_overridden(existing, tag, contexts[0])}

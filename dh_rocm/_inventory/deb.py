@@ -40,7 +40,7 @@ def _read_control(body: Window) -> dict[str, str]:
     text = ""
     stream = TarStream(body)
     for member in stream.members():
-        if _inner_path(member.name) == "control" and member.isreg():
+        if inner_path(member.name) == "control" and member.isreg():
             text = stream.read(member.size).decode(errors="replace")
     try:
         fields = {name.lower(): value for name, value in Deb822(text.split("\n")).items()}
@@ -55,14 +55,15 @@ def _read_data(body: Window, package: Package, effort: Effort, progress: Progres
     stream = TarStream(body)
     with Spool() as spool:
         for member in stream.members():
-            path = _inner_path(member.name)
+            path = inner_path(member.name)
             if member.issym():
                 package.add(File(path, 0, link=member.linkname))
             elif member.islnk():
-                original = package.files.get(_inner_path(member.linkname))
+                original = package.files.get(inner_path(member.linkname))
                 if original is None:
                     raise FormatError(f"{path} is a hard link to a file that the package does not hold")
                 package.add(original._replace(path=path))
+                package.hard_links[path] = original.path
             elif member.isreg():
                 head = stream.read(min(member.size, HEAD_SIZE))
                 contents = None
@@ -82,5 +83,5 @@ def _reporting(pieces: Iterable[memoryview], name: str, progress: Progress) -> I
         yield piece
 
 
-def _inner_path(name: str) -> str:
+def inner_path(name: str) -> str:
     return os.path.normpath(name).lstrip("/")

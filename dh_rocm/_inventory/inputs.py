@@ -45,6 +45,21 @@ def read_inputs(paths: Sequence[str], effort: Effort, progress: Progress | None 
     return inputs
 
 
+def read_one(path: str, effort: Effort, progress: Progress | None = None) -> Package:
+    """One file, folder or .deb, and nothing that it holds or refers to."""
+    if os.path.isdir(path):
+        return read_folder(path.rstrip("/") or "/", effort, progress)
+    (found,) = read_inputs([path], effort, progress)
+    if found.is_upload:
+        raise InputError(f"{path} lists several packages. Name one .deb at a time.")
+    if found.problems:
+        raise InputError(found.problems[0])
+    (package,) = found.packages
+    if package.is_loose:
+        package.files = {path: package.files[path]}
+    return package
+
+
 def _run(jobs: list[Callable[[], list[Package]]]) -> list[list[Package] | str]:
     def attempt(job: Callable[[], list[Package]]) -> list[Package] | str:
         try:

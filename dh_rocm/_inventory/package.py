@@ -30,6 +30,7 @@ class Package:
         self.is_loose = is_loose
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
+        self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
         self.overrides = ""
         self.error: str | None = None  # why the files could not be read to the end
 

@@ -17,7 +17,7 @@ Relations = dict[str, list[str]]  # clauses, by field
 
 
 # In the order of a generated stanza.
-_FIELDS = (
+RELATION_FIELDS = (
     "Pre-Depends", "Depends", "Recommends", "Suggests", "Enhances", "Provides",
     "Conflicts", "Breaks", "Replaces", "Built-Using", "Static-Built-Using",
 )  # fmt: skip
@@ -27,7 +27,7 @@ _NEVER_INHERITED = re.compile(r"(shlibs|rocm):.*|.*:Commands")
 
 def stanza_relations(family: Family, processor: str | None, siblings: Sequence[Family]) -> Relations:
     """The relations in a part's generated stanza or, with no processor, in P-common's."""
-    fields = {field: _inherited(family, processor, field, family.clauses(field), siblings) for field in _FIELDS}
+    fields = {field: _inherited(family, processor, field, family.clauses(field), siblings) for field in RELATION_FIELDS}
     own_depends = ["${misc:Depends}", "${shlibs:Depends}"] if family.per_target else ["${misc:Depends}"]
     fields["Depends"] = own_depends + fields["Depends"]
     if not family.per_target:
@@ -58,7 +58,7 @@ def _inherited(
 
 def field_of(substvar: str) -> str | None:
     """The relation field to which compat 14 adds a variable by itself, as it adds foo:Depends to Depends."""
-    return next((field for field in _FIELDS if substvar.lower().endswith(f":{field.lower()}")), None)
+    return next((field for field in RELATION_FIELDS if substvar.lower().endswith(f":{field.lower()}")), None)
 
 
 def inherited_substvars(

@@ -19,6 +19,7 @@ class Family(NamedTuple):
     is_split: bool = False
     per_target: bool = False
     fields: Mapping[str, str] = {}  # of P's stanza, by lower-case name
+    thinned: tuple[str, ...] = ()  # the processors that get a thin copy of P
 
     @property
     def common(self) -> str:
@@ -39,6 +40,10 @@ class Family(NamedTuple):
     @property
     def parts(self) -> list[str]:
         return [self.part(processor) for processor in self.processors if self.is_split]
+
+    @property
+    def thin_packages(self) -> list[str]:
+        return list(map(self.part, self.thinned))
 
     @property
     def is_metapackage(self) -> bool:

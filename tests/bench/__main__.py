@@ -6,6 +6,7 @@ from . import building, choosing, reading, scaling
 PARTS = {
     "read": reading.read,
     "deb": reading.debs,
+    "thin": reading.thin,
     "split": building.split,
     "fat": building.fat_build,
     "scripts": choosing.scripts,

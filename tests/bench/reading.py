@@ -1,6 +1,8 @@
 from functools import partial
 
-from .measure import download, once, show, side_by_side, unpacked
+from support.commands import run
+
+from .measure import WORK, download, once, show, side_by_side, unpacked
 
 PACKAGES = ("libggml0-backend-hip", "librocblas4", "libhipblaslt1")
 
@@ -30,3 +32,28 @@ def debs():
         commands = [["dpkg-deb", "--fsys-tarfile", deb], ["dh-rocm", "inspect", "--json", deb]]
         peer, cost = side_by_side([partial(once, command) for command in commands], 5)
         show(f"inspect --json {deb.name.partition('_')[0]}.deb", cost, peer, "1.3 x, 256 MB")
+
+
+def thin():
+    library = max(
+        (path for path in unpacked(PACKAGES[0]).rglob("*") if path.is_file()), key=lambda path: path.stat().st_size
+    )
+    output = WORK / "thin"
+
+    def fresh(*command):
+        output.unlink(missing_ok=True)
+        return once(command)
+
+    copying = partial(fresh, "cp", "--reflink=never", library, output)
+    peer, cost = side_by_side(
+        [copying, partial(fresh, "dh-rocm", "thin", "--targets=gfx1030", "-o", output, library)], 7
+    )
+    show("dh-rocm thin of ggml's library, against cp", cost, peer, "0.5 x, 64 MB")
+    print(f"{library.stat().st_size / 1e6:.0f} MB became {output.stat().st_size / 1e6:.0f} MB; goal: 120 MB")
+    deb = download("librocblas4")
+    cost = fresh("dh-rocm", "thin", "--targets=gfx1030", "-o", output, deb)
+    show("dh-rocm thin of librocblas4.deb, against dpkg-deb", cost, once(["dpkg-deb", "--fsys-tarfile", deb]), "none")
+    for file in (deb, output):
+        installed = int(run("dpkg-deb", "-f", file, "Installed-Size").stdout) * 1024
+        print(f"{file.name}: {file.stat().st_size / 1e6:.0f} MB, and {installed / 1e6:.0f} MB when installed")
+    output.unlink()

@@ -1,0 +1,78 @@
+"""Which GPUs have a use for each file of a package."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+from .._formats.any_file import LOOSE_FORMS
+from .._gpu.file_names import naming
+from .._layout.paths import link_target, parents
+from .package import File
+
+EVERYONE = frozenset(["any GPU"])
+_ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/", "usr/share/lintian/")
+_LONGEST_CHAIN = 40  # as in Linux
+
+Resolve = Callable[[frozenset[str]], frozenset[str]]
+
+
+def users_of(found: Mapping[str, File], stays: Callable[[str], bool], resolve: Resolve) -> dict[str, frozenset[str]]:
+    """By path. Whoever needs a link needs what it leads to.
+
+    `resolve` is given the processors that a file's code or name is for, and says who then needs it.
+    """
+    links = _Links(found)
+    users: dict[str, frozenset[str]] = {}
+    for path, file in found.items():
+        is_shared = path.startswith(_ALWAYS_SHARED) or stays(path)
+        meant_for = frozenset() if is_shared else _meant_for(file, links)
+        users[path] = resolve(meant_for) if meant_for else EVERYONE
+    pending = [path for path, file in found.items() if file.link is not None]
+    while pending:
+        link = pending.pop()
+        for path in links.needed_by(link):
+            if not users[link] <= users[path]:
+                users[path] |= users[link]
+                if found[path].link is not None:
+                    pending.append(path)
+    return users
+
+
+def _meant_for(file: File, links: "_Links") -> frozenset[str]:
+    """The processors that a file's code or name is for; none if it does not say."""
+    if file.contents is None and (named := naming(file.path)):
+        return named.processors
+    # Only the GPU of a kernel can have a use for a link to it.
+    contents = links.end_of(file).contents
+    if contents is None or contents.form not in LOOSE_FORMS or contents.error:
+        return frozenset()  # libraries and programs stay with P
+    return frozenset(target.processor for target in contents.targets)
+
+
+class _Links:
+    def __init__(self, found: Mapping[str, File]) -> None:
+        self._found = found
+        self._below: dict[str, list[str]] = defaultdict(list)
+        if any(file.link is not None for file in found.values()):
+            for path in found:
+                for folder in parents(path):
+                    self._below[folder].append(path)
+
+    def needed_by(self, link: str) -> Iterator[str]:
+        """The links on the way, and the file at the end or all that is in the folder there."""
+        for path in self._way(link):
+            if path in self._found:
+                yield path
+            yield from self._below.get(path, ())
+
+    def end_of(self, file: File) -> File:
+        return file if file.link is None else self._found.get(self._way(file.path)[-1], file)
+
+    def _way(self, path: str) -> list[str]:
+        way = []
+        for _ in range(_LONGEST_CHAIN):
+            steps = [self._found[step] for step in (*parents(path), path) if step in self._found]
+            if not steps or steps[0].link is None:
+                break
+            way.append(steps[0].path)
+            path = link_target(steps[0].path, steps[0].link) + path.removeprefix(steps[0].path)
+        return [*way, path]

@@ -1,0 +1,61 @@
+"""A thin package: a copy of P for fewer GPUs, which stands in for P."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from .._gpu.targets import PROCESSOR_PATTERN, serves
+from . import relations
+from .dependencies import RELATION_FIELDS, Relations
+from .family import Family
+
+_GPUS_IN_NAME = re.compile(rf"(?P<parent>.+?)(?P<gpus>(?:-{PROCESSOR_PATTERN})+)")
+
+
+def own_relations(parent: str, version: str = relations.OWN_VERSION) -> Relations:
+    return {"Provides": [f"{parent} (= {version})"], "Conflicts": [parent], "Replaces": [parent]}
+
+
+def stands_in_for(fields: Mapping[str, str]) -> tuple[str, list[str]] | None:
+    """P and the processors in the package's name, if these fields, by lower-case name, are a thin package's."""
+    match = _GPUS_IN_NAME.fullmatch(fields.get("package", ""))
+    if match and all(
+        match["parent"] in relations.packages_in(fields.get(name, "")) for name in ("provides", "conflicts")
+    ):
+        return match["parent"], re.findall(PROCESSOR_PATTERN, match["gpus"])
+    return None
+
+
+def inherited_relations(
+    package: str, processor: str, of_parent: Mapping[str, str], siblings: Sequence[Family]
+) -> Relations:
+    """P's built relations, for its thin package.
+
+    Any thin package of a sibling satisfies a dependency on that sibling, so those for other GPUs must be refused.
+    """
+    thin = {sibling.name: sibling for sibling in siblings if sibling.thinned}
+    fields = {field: relations.clauses(of_parent.get(field, "")) for field in RELATION_FIELDS}
+    rivals = []
+    for field in ("Pre-Depends", "Depends", "Recommends"):
+        for index, clause in enumerate(fields[field]):
+            sibling = thin.get(relations.package_of(clause))
+            if sibling is None:
+                continue
+            fitting = sorted((each for each in sibling.thinned if serves(each, processor)), key=len)
+            preferred = [relations.renamed(relations.alternatives(clause)[0], sibling.part(each)) for each in fitting]
+            fields[field][index] = " | ".join([*preferred, clause])
+            rivals += [sibling.part(each) for each in sibling.thinned if each not in fitting]
+    fields["Conflicts"] += rivals
+    return {field: _without(package, clauses) for field, clauses in fields.items()}
+
+
+def readdressed_script(text: str, parent: str, package: str) -> str:
+    """py3compile -p P, and its like, ask dpkg for a package's files."""
+    return re.sub(rf"(?:(?<= -p )|(?<= -L )){re.escape(parent)}(?=[:\s])", package, text)
+
+
+def readdressed_overrides(text: str, parent: str, package: str) -> str:
+    return re.sub(rf"^{re.escape(parent)}(?=[ :])", package, text, flags=re.MULTILINE)
+
+
+def _without(package: str, clauses: Iterable[str]) -> list[str]:
+    return [clause for clause in clauses if relations.package_of(clause) != package]

@@ -1,0 +1,215 @@
+"""Makes a thin drop-in from a finished .deb. Nothing is unpacked to its own path, and no root is needed."""
+
+import copy
+import hashlib
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, Any, cast
+
+from debian.deb822 import Deb822
+
+from .._check.subject import Subject
+from .._control import lintian
+from .._control.fields import spelled_by_dpkg
+from .._control.package_files import SCRIPTS
+from .._errors import Error
+from .._formats import ar
+from .._formats.spool import Spool
+from .._formats.tar import TarStream
+from .._formats.window import Window
+from .._gpu.targets import Target, in_order, spelled
+from .._inventory.deb import inner_path
+from .._inventory.folder import opened
+from .._inventory.package import FIELD, Package, Progress
+from .._layout import drop_in, relations
+from .._layout.family import parent_of
+from .._layout.paths import prefix_processor
+from .report import Report
+from .selection import Selection
+
+
+class ThinDeb:
+    def __init__(
+        self, package: Package, selection: Selection, targets: Sequence[Target], progress: Progress | None
+    ) -> None:
+        stands_in = drop_in.stands_in_for(package.fields)
+        if (parent_of(package.name) and not stands_in) or any(map(prefix_processor, package.files)):
+            raise Error(f"{package.name} is built or split per GPU already. Install your GPU's package alone instead.")
+        if not Subject([package]).code:
+            raise Error(f"{package.name} has no device code to leave out. Use it as it is.")
+        self._package = package
+        self._selection = selection
+        self._targets = in_order(targets)
+        self._progress = progress or (lambda _: None)
+        self._parent = stands_in[0] if stands_in else package.name
+        self._processors = list(dict.fromkeys(target.processor for target in self._targets))
+        self.name = "-".join([self._parent, *self._processors])
+        self.report = Report(0)
+        self._checksums: dict[str, str] = {}
+        self._installed_size = 0
+
+    @property
+    def file_name(self) -> str:
+        fields = self._package.fields
+        name = f"{self.name}_{fields.get('version', '').rpartition(':')[2]}_{fields.get('architecture', '')}.deb"
+        return name.replace("/", "_")
+
+    def write(self, output: str | None) -> None:
+        """With no output, it only fills the report."""
+        with opened(self._package.origin) as window, tempfile.TemporaryFile() as data:
+            members = {name.partition(".")[0]: body for name, body in reversed(list(ar.members(window))) if body}
+            with _archive(data if output else None) as archive:
+                self._copy_data(members["data"], archive)
+            if output:
+                with open(output, "xb") as file, tempfile.TemporaryFile() as control:
+                    with _archive(control) as archive:
+                        self._copy_control(members["control"], archive)
+                    parts = {"debian-binary": io.BytesIO(b"2.0\n"), "control.tar.xz": control, "data.tar.xz": data}
+                    _write_ar(file, parts)
+
+    def _copy_data(self, body: Window, archive: tarfile.TarFile) -> None:
+        stream = TarStream(body)
+        dropped, thinned = self._files_to_drop(), set(self._selection.thinned)
+        sizes = dict.fromkeys(self._package.files, 0)
+        with Spool() as spool:
+            for member in stream.members():
+                path = inner_path(member.name)
+                self._progress(path)
+                sizes[path] = member.size
+                if path in dropped:
+                    continue
+                if path in thinned and member.isreg():
+                    self._add_thin(archive, member, spool.window(stream.take(member.size), member.size))
+                elif not self._add_own_description(archive, member, stream):
+                    self._add(archive, member, stream.take(member.size))
+        self.report.size_before = sum(sizes.values())
+        self.report.add_untouched(self._selection._replace(dropped=sorted(dropped)), sizes)
+
+    def _files_to_drop(self) -> set[str]:
+        """A file's bytes come with its first name, so that name stays for the sake of any other."""
+        dropped = set(self._selection.dropped)
+        return dropped - {first for path, first in self._package.hard_links.items() if path not in dropped}
+
+    def _add_thin(self, archive: tarfile.TarFile, member: tarfile.TarInfo, window: Window) -> None:
+        with self.report.rewriting(inner_path(member.name), window, self._targets) as rewrite:
+            if rewrite is None:
+                self._add(archive, member, window.chunks())
+                return
+            with tempfile.TemporaryFile() as file:
+                rewrite.write_to(file.fileno())
+                thin = _changed(member, size=rewrite.pieces.size)
+                self._add(archive, thin, Window.of_file(file.fileno(), thin.size).chunks())
+
+    def _add_own_description(self, archive: tarfile.TarFile, member: tarfile.TarInfo, stream: TarStream) -> bool:
+        """Debian Policy wants a copyright file and a changelog under each package's own name, and so does lintian."""
+        old, path = self._package.name, inner_path(member.name)
+        folder, name = os.path.split(path)
+        is_required = folder == f"usr/share/doc/{old}" and name.startswith(("copyright", "changelog"))
+        is_overrides = path == f"{lintian.FOLDER}/{old}"
+        if member.islnk() or not (is_required or is_overrides or path == f"usr/share/doc/{old}"):
+            return False
+        data = stream.read(member.size)
+        if is_overrides:
+            data = os.fsencode(drop_in.readdressed_overrides(os.fsdecode(data), old, self.name))
+        elif old == self._parent:
+            self._add(archive, member, [data])
+        self._add(
+            archive, _changed(member, name=f"./{path.replace(f'/{old}', f'/{self.name}', 1)}", size=len(data)), [data]
+        )
+        return True
+
+    def _add(self, archive: tarfile.TarFile, member: tarfile.TarInfo, chunks: Iterable[bytes | memoryview]) -> None:
+        reader = _Reader(chunks)
+        archive.addfile(member, cast(IO[bytes], reader) if member.isreg() else None)
+        path = inner_path(member.name)
+        if member.isreg():
+            self._checksums[path] = reader.checksum.hexdigest()
+        elif member.islnk():
+            self._checksums[path] = self._checksums[inner_path(member.linkname)]
+        if not member.islnk():
+            self._installed_size += -(-member.size // 1024) if member.isreg() else 1
+
+    def _copy_control(self, body: Window, archive: tarfile.TarFile) -> None:
+        stream = TarStream(body)
+        members = {inner_path(member.name): (member, stream.read(member.size)) for member in stream.members()}
+        members.setdefault("md5sums", (_changed(members["control"][0], name="./md5sums"), b""))
+        conffiles = os.fsdecode(members["conffiles"][1]).split("\n") if "conffiles" in members else []
+        for name, (member, data) in members.items():
+            text = os.fsdecode(data)
+            if name == "control":
+                text = self._control(text)
+            elif name == "md5sums":
+                listed = {path: digest for path, digest in self._checksums.items() if f"/{path}" not in conffiles}
+                text = "".join(f"{digest}  {path}\n" for path, digest in sorted(listed.items()))
+            elif name in SCRIPTS:
+                text = drop_in.readdressed_script(text, self._package.name, self.name)
+            data = os.fsencode(text)
+            archive.addfile(_changed(member, size=len(data)), io.BytesIO(data) if member.isreg() else None)
+
+    def _control(self, text: str) -> str:
+        control = Deb822(text.split("\n"))
+        control.setdefault("Source", self._parent)
+        control["Package"] = self.name
+        control["Installed-Size"] = str(self._installed_size)
+        for field, clauses in drop_in.own_relations(self._parent, control.get("Version", "")).items():
+            control[field] = relations.merged(control.get(field, ""), clauses)
+        control.pop(FIELD, None)
+        control[spelled_by_dpkg(FIELD)] = " ".join(spelled(self._targets))
+        synopsis, newline, description = control.get("Description", "").partition("\n")
+        control["Description"] = f"{synopsis} - {' '.join(self._processors)} only{newline}{description}"
+        return control.dump()
+
+
+class _Reader:
+    def __init__(self, chunks: Iterable[bytes | memoryview]) -> None:
+        self.checksum = hashlib.md5(usedforsecurity=False)
+        self._chunks = iter(chunks)
+        self._buffer = bytearray()
+
+    def read(self, size: int) -> bytes:
+        while len(self._buffer) < size and (chunk := next(self._chunks, None)) is not None:
+            self._buffer += chunk
+        data = bytes(self._buffer[:size])
+        del self._buffer[:size]
+        self.checksum.update(data)
+        return data
+
+
+def _changed(member: tarfile.TarInfo, **values: Any) -> tarfile.TarInfo:
+    other = copy.copy(member)
+    for name, value in values.items():
+        setattr(other, name, value)
+    return other
+
+
+@contextmanager
+def _archive(file: IO[bytes] | None) -> Iterator[tarfile.TarFile]:
+    """A tar archive that is compressed into the file, on all cores."""
+    if file and not shutil.which("xz"):
+        raise Error("xz is not installed. Install xz-utils.")
+    command = ["xz", "-6", "-T0"] if file else ["cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file or subprocess.DEVNULL) as process:
+        with (
+            suppress(BrokenPipeError),
+            tarfile.open(fileobj=process.stdin, mode="w|", format=tarfile.GNU_FORMAT) as archive,
+        ):
+            yield archive
+        process.communicate()
+    if process.returncode:
+        raise Error("xz could not write the package. Set TMPDIR to a folder with room for it.")
+
+
+def _write_ar(file: IO[bytes], members: dict[str, Any]) -> None:
+    file.write(ar.MAGIC)
+    for name, content in members.items():
+        size = content.seek(0, os.SEEK_END)
+        file.write(f"{name:<16}{0:<12}{0:<6}{0:<6}{100644:<8}{size:<10}`\n".encode())
+        content.seek(0)
+        shutil.copyfileobj(content, file)
+        file.write(b"\n" * (size % 2))

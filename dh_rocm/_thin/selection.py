@@ -1,0 +1,105 @@
+"""Decides what becomes of each file of a package or a folder. It only reads, and raises every refusal."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from .._check.coverage import coverage_findings
+from .._check.file_faults import file_findings
+from .._check.findings import Finding
+from .._check.subject import Subject
+from .._check.verdict import Verdict
+from .._errors import Error
+from .._formats.any_file import why_it_stays_whole
+from .._formats.model import Contents
+from .._gpu.file_names import naming
+from .._gpu.targets import Target, picked, serves, uncovered
+from .._inventory.package import File, Package
+from .._inventory.users import EVERYONE, users_of
+from .._layout.paths import prefix_processor
+
+_STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
+# People and programs use these whatever the GPU, although one may be in the name.
+_NOT_FOR_A_GPU = re.compile(r"(^|/)(include|doc|man|var|etc)/|\.(pyc?|h|hpp|inc|cmake|html?|md|rst)$")
+_MOST_FAULTS_SHOWN = 10
+
+
+class Selection(NamedTuple):
+    thinned: list[str]
+    dropped: list[str]
+    whole: dict[str, str]  # the files that keep other GPUs' code, each with the reason
+    saving: int  # an estimate, in bytes
+
+
+def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
+    """`remedy` says how to get past a file that lacks a target."""
+
+    def stays(path: str) -> bool:
+        return is_excluded(path) or bool(prefix_processor(path) or _NOT_FOR_A_GPU.search(path))
+
+    def resolve(meant_for: frozenset[str]) -> frozenset[str]:
+        is_needed = any(
+            serves(code, each.processor) or serves(each.processor, code) for code in meant_for for each in targets
+        )
+        return EVERYONE if is_needed else frozenset()
+
+    _require_sound(package, targets, is_excluded, remedy)
+    users = {} if package.is_loose else users_of(package.files, stays, resolve)
+    # A file with another GPU's code and no GPU's name has got this far only by an override.
+    dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
+    thinned, whole, saving = [], {}, sum(package.files[path].size for path in dropped)
+    for path, contents in package.readable():
+        unneeded = _unneeded_size(contents, targets)
+        if unneeded is None or path in dropped or is_excluded(path):
+            continue
+        if reason := _why_whole(package.files[path], contents, targets):
+            whole[path] = reason
+        else:
+            thinned.append(path)
+            saving += unneeded
+    return Selection(thinned, sorted(dropped), whole, saving)
+
+
+def _unneeded_size(contents: Contents, targets: Sequence[Target]) -> int | None:
+    """None if all of its code is needed."""
+    sizes = []
+    for unit in contents.units:
+        needed = picked(unit.targets, targets)
+        sizes += [code.size * unit.stored_share for code in unit.code if code.target not in needed]
+    return round(sum(sizes)) if sizes else None
+
+
+def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str:
+    if prefix_processor(file.path):
+        return "it is part of a per-target package, so remove that package instead"
+    if contents.error or any(uncovered(targets, unit.targets) for unit in contents.units):
+        return "it does not serve every GPU that is kept"
+    return why_it_stays_whole(contents)
+
+
+def _require_sound(
+    package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str
+) -> None:
+    judged = Package(package.origin, is_loose=package.is_loose)
+    judged.fields, judged.overrides, judged.error = package.fields, package.overrides, package.error
+    judged.files = {
+        path: file for path, file in package.files.items() if not is_excluded(path) and not prefix_processor(path)
+    }
+    subject, verdict = Subject([judged]), Verdict()
+    verdict.add(subject, [*file_findings(subject, targets), *coverage_findings(subject, targets)])
+    faults = [item for item in verdict.findings if item.tag in _STOPPING]
+    if faults:
+        lacks_target = faults[0].tag == "missing-target"
+        problem = (
+            f"lacks a target that it is to keep. {remedy}" if lacks_target else "is damaged. Get or build it again."
+        )
+        raise Error(
+            f"nothing was thinned: {faults[0].path or package.name} {problem}",
+            "\n".join(map(_line, faults[:_MOST_FAULTS_SHOWN])),
+        )
+
+
+def _line(item: Finding) -> str:
+    return " ".join(
+        filter(None, [f"E: {item.package}: {item.tag}", *item.targets, item.path and f"[{item.path}]", item.cause])
+    )

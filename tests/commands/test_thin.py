@@ -1,0 +1,126 @@
+"""dh-rocm thin, on folders and packages."""
+
+import json
+import os
+import resource
+
+import pytest
+from support.commands import check, inspect, run, snapshot, write_tree
+from support.packages import FIELD, make_deb, write_topology
+
+from dh_rocm._thin.tree import _draft_of
+
+
+@pytest.fixture
+def contents(cc):
+    return {
+        "usr/lib/libfoo.so.1": cc.library(cc.hip(), cc.hip(name="other")),
+        "usr/lib/foo/k_gfx90a.hsaco": cc.bare("gfx90a"),
+        "usr/lib/foo/k_gfx1030.hsaco": cc.bare("gfx1030"),
+        "usr/lib/foo/table_gfx1030.dat": "data",
+        "usr/lib/foo/gfx1030.py": "code",
+        "usr/share/doc/libfoo1/copyright": "free",
+    }
+
+
+@pytest.fixture
+def tree(tmp_path, contents):
+    tree = write_tree(tmp_path / "tree", contents)
+    (tree / "usr/lib/libfoo.so.1").chmod(0o750)
+    os.link(tree / "usr/lib/libfoo.so.1", tree / "usr/lib/twin.so")
+    (tree / "usr/lib/libfoo.so").symlink_to("libfoo.so.1")
+    return tree
+
+
+def thin(*arguments, **options):
+    return run("dh-rocm", "thin", "--targets", "gfx90a", *arguments, **options)
+
+
+def test_a_copy_of_a_folder_and_the_same_in_place(tree, tmp_path):
+    before = snapshot(tree)
+    planned = json.loads(thin("--in-place", "--no-act", "--json", tree).stdout)
+    assert " before, " in thin("-o", tmp_path / "copy", tree).stdout.splitlines()[-1]
+    assert snapshot(tree) == before
+    assert json.loads(thin("--in-place", "--json", tree).stdout) == planned
+    after = snapshot(tree)
+    assert after == snapshot(tmp_path / "copy")
+    assert before.keys() - after.keys() == {"usr/lib/foo/k_gfx1030.hsaco", "usr/lib/foo/table_gfx1030.dat"}
+    assert {tuple(file["targets"]) for file in inspect(tree).values()} == {("gfx90a",)}
+    assert planned["size_after"] == sum(
+        len(entry[1]) for path, entry in after.items() if "twin" not in path and path[-2:] != "so"
+    )
+    for folder in (tree, tmp_path / "copy"):
+        assert (folder / "usr/lib/twin.so").samefile(folder / "usr/lib/libfoo.so.1")
+        assert (folder / "usr/lib/twin.so").stat().st_mode == 0o100750
+
+
+def test_native(tree, tmp_path):
+    env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "topology", "gfx1030")}
+    run("dh-rocm", "thin", "--targets=native", "--in-place", tree, env=env)
+    assert {tuple(file["targets"]) for file in inspect(tree).values()} == {("gfx1030",)}
+
+
+def test_a_hard_link_elsewhere_keeps_a_file_whole(tree):
+    before = snapshot(tree)
+    assert "hard link elsewhere" in thin("--in-place", tree / "usr/lib/libfoo.so.1").stdout
+    assert snapshot(tree) == before
+
+
+@pytest.mark.parametrize("fault", ["lacks a target", "is damaged", "File too large"])
+def test_after_an_error_nothing_is_written(cc, tree, tmp_path, fault):
+    extra = {"lacks a target": cc.library(cc.hip(), cc.hip("gfx1030", name="other")).read_bytes()}
+    extra["is damaged"] = (tree / "usr/lib/libfoo.so.1").read_bytes()[:9000]
+    write_tree(tree, {"usr/lib/z.so": extra.get(fault, b"")})
+    before = snapshot(tmp_path)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    for destination in (["--in-place"], ["-o", tmp_path / "copy"]):
+        assert fault in thin(*destination, tree, status=1, preexec_fn=fill_the_disk).stderr
+        assert snapshot(tmp_path) == before
+    thin("--in-place", "-Xz.so", tree)
+
+
+def test_a_killed_runs_draft_is_cleared_away(tree):
+    library = tree / "usr/lib/libfoo.so.1"
+    with open(_draft_of(str(library)), "wb") as draft:
+        draft.write(library.read_bytes()[:9000])
+    thin("--in-place", tree)
+    assert list(tree.rglob(".*")) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("tree", "either -o OUTPUT, or --in-place"),
+        ("-o tree/usr/copy tree", "inside it"),
+        ("-o tree/usr/lib/libfoo.so tree/usr/lib/libfoo.so.1", "is the input"),
+        ("-o tree/usr/share tree/usr/lib", "in the way"),
+    ],
+)
+def test_wrong_calls(tree, words, message):
+    assert message in thin(*words.split(), cwd=tree.parent, status=2).stderr
+
+
+def test_a_deb_becomes_a_drop_in(contents, tmp_path, root):
+    control = {"DEBIAN/conffiles": "/etc/foo.conf\n", "etc/foo.conf": "x", "DEBIAN/shlibs": "libfoo 1 libfoo1\n"}
+    fat = make_deb(tmp_path, "libfoo1", contents | control, f"Provides: foo\n{FIELD}: gfx90a gfx1030\n")
+    user = make_deb(tmp_path, "user", {}, "Depends: libfoo1 (= 1)\n")
+    thin("-o", tmp_path, fat)
+    result = tmp_path / "libfoo1-gfx90a_1_amd64.deb"
+    thin("-o", tmp_path / "again.deb", fat)
+    assert result.read_bytes() == (tmp_path / "again.deb").read_bytes()
+    fields = run("dpkg-deb", "-f", result, "Package", "Provides", "Conflicts", "Replaces", FIELD).stdout
+    assert [line.partition(": ")[2] for line in fields.splitlines()] == [
+        "libfoo1-gfx90a", "foo, libfoo1 (= 1)", "libfoo1", "libfoo1", "gfx90a"
+    ]  # fmt: skip
+    assert check("--fail-on=warning", result, fat) == []
+    run("dpkg", *root.options, "-i", fat, user)
+    run("dpkg", *root.options, "-i", result)
+    assert (sorted(root.installed()), root.dpkg("--verify")) == (["libfoo1-gfx90a", "user"], "")
+    assert inspect(root.path / "usr")["lib/libfoo.so.1"]["targets"] == ["gfx90a"]
+    assert (root.path / "usr/share/doc/libfoo1-gfx90a/copyright").read_text() == "free"
+    used = int(run("du", "-sk", "--apparent-size", root.path / "usr/lib/libfoo.so.1").stdout.split()[0])
+    assert used < int(run("dpkg-deb", "-f", result, "Installed-Size").stdout) < used + 30
+    assert "lacks a target" in run("dh-rocm", "thin", "--targets=gfx1030", "-o", tmp_path, result, status=1).stderr
