@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from .._formats.any_file import LOOSE_FORMS, why_it_stays_whole
 from .._formats.model import Contents
 from .._gpu.file_names import naming
 from .._gpu.targets import Target, in_order, serves, spelled
@@ -82,25 +83,45 @@ def _notes(contents: Contents) -> Iterator[str]:
 
 
 def _summary(package: Package) -> Iterator[str]:
-    sizes: Counter[str] = Counter()
+    by_layout = _sizes_by_layout(package)
+    sizes = sum(by_layout.values(), Counter())
     code = [each for _, contents in package.readable() for unit in contents.units for each in unit.code]
-    for _, contents in package.readable():
-        for target, size in contents.stored_sizes().items():
-            sizes[target.processor] += size
     if not sizes.total():
         return
-    for file in package.files.values():  # Tensile's data files go with their kernels
-        named = naming(file.path) if file.contents is None else None
-        if named and len(named.processors) == 1 and named.processors <= sizes.keys():
-            sizes[min(named.processors)] += file.size
     total = max(sum(file.size for file in package.files.values()), sizes.total())
     width = max(map(len, sizes))
     for processor in map(str, in_order(map(Target, sizes))):
         bar = "#" * max(1, round(_BAR_WIDTH * sizes[processor] / max(sizes.values())))
-        others = sum(size for other, size in sizes.items() if not serves(other, processor))
-        saving = f"  a split saves {size_text(others)} ({others / total:.0%})" if others else ""
         padding = " " * (_BAR_WIDTH - len(bar))
-        yield f"{processor:{width}}  {coloured(bar, terminal.BLUE)}{padding} {size_text(sizes[processor]):>9}{saving}"
+        size = f"{coloured(bar, terminal.BLUE)}{padding} {size_text(sizes[processor]):>9}"
+        yield f"{processor:{width}}  {size}  {', '.join(_savings(by_layout, processor, total))}".rstrip()
     debug_share = sum(each.debug_size for each in code) / max(sum(each.size for each in code), 1)
     for_gpus = f"{size_text(sizes.total())} of {size_text(total)} is for GPUs"
     yield f"{for_gpus}; {debug_share:.0%} of the code is debug information"
+
+
+def _sizes_by_layout(package: Package) -> dict[str, Counter[str]]:
+    """Each processor's bytes, under the first layout that spares another GPU's user those bytes."""
+    split: Counter[str] = Counter()
+    by_layout = {"a split": split, "thin": Counter(), "a per-target build": Counter()}
+    for _, contents in package.readable():
+        layout = "a per-target build" if why_it_stays_whole(contents) else "thin"
+        if contents.form in LOOSE_FORMS and len({target.processor for target in contents.targets}) == 1:
+            layout = "a split"
+        for target, size in contents.stored_sizes().items():
+            by_layout[layout][target.processor] += size
+    with_code = set().union(*by_layout.values())
+    for file in package.files.values():  # Tensile's data files go with their kernels
+        named = naming(file.path) if file.contents is None else None
+        if named and len(named.processors) == 1 and named.processors <= with_code:
+            split[min(named.processors)] += file.size
+    return by_layout
+
+
+def _savings(by_layout: dict[str, Counter[str]], processor: str, total: int) -> Iterator[str]:
+    """Each layout also saves what those before it do."""
+    saved = 0
+    for layout, sizes in by_layout.items():
+        if more := sum(size for other, size in sizes.items() if not serves(other, processor)):
+            saved += more
+            yield f"{layout} saves {size_text(saved)} ({saved / total:.0%})"

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -63,7 +64,7 @@ def test_text_shows_gaps_bars_and_savings_and_folds_many_files(cc, tmp_path):
     assert len(lines) < 12
     assert "    gfx1030 in only 1 of 2 units" in lines
     assert "  kernels/*gfx*  (1000 files, each for some of these)" in lines
-    assert sum("####" in line and "a split saves" in line for line in lines) == 2
+    assert sum("####" in line and "saves" in line for line in lines) == 2
     assert lines[-1].endswith("of the code is debug information")
 
 
@@ -99,3 +100,17 @@ def test_reading_plain_files_imports_nothing_heavy_and_runs_no_program(cc):
 )
 def test_a_wrong_call_exits_2(arguments):
     assert "error" in run("dh-rocm", *arguments, status=2).stderr
+
+
+def test_the_saving_names_its_layout(cc, tmp_path):
+    def layouts(files):
+        (line,) = [
+            line
+            for line in run("dh-rocm", "inspect", write_tree(tmp_path, files)).stdout.splitlines()
+            if "gfx90a   #" in line
+        ]
+        return re.findall(r"(a split|thin|a per-target build) saves", line)
+
+    assert layouts({"k_gfx90a.co": cc.bare("gfx90a"), "k_gfx1030.co": cc.bare("gfx1030")}) == ["a split"]
+    assert layouts({"lib.so": cc.library(cc.hip())}) == ["a split", "thin"]
+    assert layouts({"lib.o": cc.hip()}) == ["a split", "thin", "a per-target build"]
