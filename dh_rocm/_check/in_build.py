@@ -11,7 +11,7 @@ from .._gpu.targets import Target, spelled, uncovered
 from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import relations
-from .._layout.family import Family
+from .._layout.family import Family, processor_of
 from .._system import files
 from .conflicts import conflict_findings
 from .coverage import measured_targets
@@ -52,7 +52,12 @@ class _Check:
         self.measurements: list[Measurement] = []
         self._source = source
         self._binaries = [binary for binary in source.config.binaries if binary.name in source.trees]
-        self._subjects = {binary.name: self._read(binary, effort) for binary in self._binaries}
+        self._subjects: dict[str, Subject] = {}
+        self._thin: dict[str, list[Subject]] = {}  # by stanza. Each stands alone.
+        for binary in self._binaries:
+            parent, *members = self._read(binary, effort)
+            self._subjects[binary.name] = Subject([parent] if binary.is_thin else [parent, *members])
+            self._thin[binary.name] = [Subject([member]) for member in members if binary.is_thin]
         self._expected = source.targets
         if targets:
             everything = [package for subject in self._subjects.values() for package in subject.packages]
@@ -60,12 +65,16 @@ class _Check:
 
     def run(self) -> None:
         acted = [binary for binary in self._binaries if self._acted_in(binary)]
-        for binary in acted:
-            self._check(binary)
+        for binary in self._binaries:
+            if binary in acted:
+                self._check(binary)
+            for subject in self._thin[binary.name]:
+                if subject.name in self._source.acted:
+                    self._check_thin(subject, self._subjects[binary.name])
         self._require_hip(acted)
         self._check_conflicts()
 
-    def _read(self, binary: Binary, effort: Effort) -> Subject:
+    def _read(self, binary: Binary, effort: Effort) -> list[Package]:
         source = self._source
         override_file = source.override_files.get(binary.name)
         overrides = files.read(override_file) if override_file else ""
@@ -77,7 +86,7 @@ class _Check:
                 package.fields, package.overrides = {"package": name}, overrides
                 package.exclude([*source.excluded, f"{root}/DEBIAN/"])
                 packages.append(package)
-        return Subject(packages)
+        return packages
 
     def _acted_in(self, binary: Binary) -> list[Package]:
         return [package for package in self._subjects[binary.name].packages if package.name in self._source.acted]
@@ -104,6 +113,20 @@ class _Check:
             stands_for_all = package.name in (binary.name, Family(binary.name).for_all)
             own = covered if stands_for_all else measured_targets(Subject([package]), expected)
             self.measurements.append(Measurement(package, " ".join(spelled(own))))
+
+    def _check_thin(self, subject: Subject, parent: Subject) -> None:
+        processor = processor_of(subject.name) or ""
+        expected = [target for target in self._source.targets if target.processor == processor] or [Target(processor)]
+        # What stays whole has other GPUs' code, and was reported when it was copied.
+        findings = [item for item in judge(subject, expected) if item.tag != "unexpected-target"]
+        if parent.code and not subject.may_have_code():
+            cause = f"It has none of the device code of {parent.name}. Do not leave out the step dh_rocm_thin."
+            findings.append(finding("missing-target", subject.name, None, cause, expected))
+        covered = [target for target in measured_targets(subject, expected) if target.processor == processor]
+        self.verdict.add(subject, findings)
+        if parent.code:
+            self.verdict.rows.append(Row(subject.name, expected, covered))
+        self.measurements.append(Measurement(subject.packages[0], " ".join(spelled(covered))))
 
     def _linked_targets(self, subject: Subject) -> dict[str, list[Target]]:
         """The targets of each library that it depends on, where they are limited."""

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from .._gpu.file_names import naming
 from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import SPIRV, Target, in_order
+from .._gpu.targets import SPIRV, Target, in_order, serves
 from .._inventory.inputs import Input
 from .._inventory.package import FIELD, Package
 from .._layout import relations
+from .._layout.drop_in import stands_in_for
 from .._layout.family import parent_among, parent_of, processor_of
 from .coverage import measured_targets
 from .findings import Finding, finding
@@ -54,7 +55,11 @@ class _Batch:
         for subject in self._subjects:
             declared = in_order(target for package in subject.packages for target in declared_targets(package))
             asked = list(self._request.targets(subject)) if self._request.targets else declared
+            if thin := stands_in_for(subject.packages[0].fields):
+                asked = self._asked_of_thin(*thin, asked, declared)
             findings = self._check(subject, asked, declared)
+            if thin:
+                findings = [item for item in findings if item.tag != "unexpected-target"]
             if self._has_libraries_to_follow(subject):
                 findings = self._with_libraries(subject, asked, findings)
             if self._request.gpus:
@@ -62,6 +67,15 @@ class _Batch:
 
                 findings = for_users(findings, self._request.gpus)
             self._verdict.add(subject, findings)
+
+    def _asked_of_thin(self, parent: str, gpus: list[str], asked: list[Target], declared: list[Target]) -> list[Target]:
+        """It must serve the GPUs in its name. Beside P, it need not serve the others that are asked for."""
+        is_beside_parent = self._is_upload or any(subject.name == parent for subject in self._subjects)
+        if self._request.targets and not is_beside_parent:
+            return asked
+        own = [target for target in asked if any(serves(gpu, target.processor) for gpu in gpus)] or declared
+        unnamed = [Target(gpu) for gpu in gpus if all(target.processor != gpu for target in own)]
+        return own + unnamed if declared else own
 
     def _has_libraries_to_follow(self, subject: Subject) -> bool:
         """A library is judged by itself, unless it has no code or the question is whether it will run here."""
@@ -203,11 +217,12 @@ def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:
 
 def _groups(packages: list[Package]) -> list[list[Package]]:
     """A family, or the files of one folder that are named for targets; anything else alone."""
-    parents = {parent for package in packages if package.fields and (parent := parent_of(package.name))}
+    members = [package for package in packages if package.fields and not stands_in_for(package.fields)]
+    parents = set(filter(None, (parent_of(package.name) for package in members)))
     groups: dict[object, list[Package]] = defaultdict(list)
     for package in packages:
         key: object = id(package)
-        if package.fields and (parent := parent_among(package.name, parents)):
+        if package in members and (parent := parent_among(package.name, parents)):
             key = (parent, package.fields.get("version"), package.fields.get("architecture"))
             if any(other.name == package.name for other in groups[key]):
                 key = id(package)

@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
 
 
 def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
-    if len(config.binaries) == 1 and config.binaries[0].is_split:
+    if len(config.binaries) == 1 and config.generates_packages:
         for name in files_without_a_package_name(config.document.stanzas[0]):
             report.warn(
                 f"debhelper counts the generated stanzas, and then wants each file to name its package. "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._errors import suggestion
 from .._gpu.target_list import TargetList, TargetListError, parse_target_list
-from .._gpu.targets import SPIRV
+from .._gpu.targets import SPIRV, serves
 from .._layout import relations
 from .._layout.dependencies import ROCM_DEPENDS
 from .._layout.family import Family
@@ -23,8 +23,17 @@ class Binary(NamedTuple):
     """A stanza that the maintainer wrote."""
 
     stanza: Stanza
-    is_split: bool
+    layout: str
     flavour: str
+    own_targets: TargetList | None = None
+
+    @property
+    def is_split(self) -> bool:
+        return self.layout == "split"
+
+    @property
+    def is_thin(self) -> bool:
+        return self.layout == "thin"
 
     @property
     def name(self) -> str:
@@ -60,10 +69,28 @@ class Config(NamedTuple):
         """A flavour has no targets."""
         values = {key: field.value for key, field in binary.stanza.fields.items()}
         own_processors = () if binary.flavour else tuple(processors)
-        return Family(binary.name, own_processors, binary.is_split, self.per_target, values)
+        thinned = own_processors if binary.is_thin else ()
+        if binary.own_targets:
+            thinned = tuple(gpu for gpu in binary.own_targets.processors if _is_served(gpu, processors))
+        return Family(binary.name, own_processors, binary.is_split, self.per_target, values, thinned)
+
+    @property
+    def generates_packages(self) -> bool:
+        return any(binary.layout != "fat" for binary in self.binaries)
+
+    def require_thin_targets(self, listed: TargetList) -> None:
+        for binary in self.binaries:
+            for gpu in binary.own_targets.processors if binary.own_targets else ():
+                if not _is_served(gpu, listed.processors):
+                    problem = f"the source is not built for {gpu}, but for {listed}. Add it there, or remove it here."
+                    raise self.document.error(binary.stanza.fields[fields.TARGETS.lower()], problem, gpu)
 
     def members(self, parent: str) -> list[str]:
         return [stanza.package for stanza in self.generated if stanza.get(fields.GENERATED_FROM) == parent]
+
+
+def _is_served(gpu: str, processors: Sequence[str]) -> bool:
+    return any(serves(processor, gpu) for processor in processors)
 
 
 def read_config() -> Config:
@@ -81,7 +108,7 @@ def parse_config(document: Document) -> Config:
     binaries = [_binary(document, stanza, per_target) for stanza in own]
     return Config(
         document,
-        _targets(document, source, per_target or any(binary.is_split for binary in binaries)),
+        _targets(document, source, per_target or any(binary.layout != "fat" for binary in binaries)),
         per_target,
         _arguments(document, source, PLACEHOLDERS if per_target else ("targets",)),
         binaries,
@@ -148,8 +175,9 @@ def _arguments(document: Document, stanza: Stanza, placeholders: Sequence[str]) 
 
 
 def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
-    is_split = _choice(document, stanza, fields.LAYOUT, ["fat", "split"]) == "split"
-    binary = Binary(stanza, is_split, stanza.get(fields.FLAVOUR).strip().lower())
+    layout = _choice(document, stanza, fields.LAYOUT, ["fat", "split", "thin"])
+    binary = Binary(stanza, layout, stanza.get(fields.FLAVOUR).strip().lower())
+    is_split = binary.is_split
 
     def reject(name: str, problem: str) -> None:
         raise document.error(stanza.fields[name.lower()], problem)
@@ -160,7 +188,11 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
         reject(
             fields.CONFIGURE, f"here it configures a flavour. Add {fields.FLAVOUR}, or move it to the source stanza."
         )
-    if is_split and binary.flavour:
+    if stanza.has(fields.TARGETS) and not binary.is_thin:
+        reject(fields.TARGETS, "this field belongs in the source stanza, unless this one is thin. Move it there.")
+    if binary.is_thin and per_target:
+        reject(fields.LAYOUT, "thin packages are cut from one build for all GPUs. For per-target builds, use split.")
+    if layout != "fat" and binary.flavour:
         reject(fields.LAYOUT, f"a flavour has no GPU targets to split by. Remove this field or {fields.FLAVOUR}.")
     if is_split and per_target and binary.is_arch_all:
         reject(fields.LAYOUT, "per-target files depend on the architecture. Use another Architecture than all.")
@@ -171,7 +203,7 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
             f"{binary.name} is split, so its Depends needs ${{rocm:Depends}}, which brings in the per-GPU packages. "
             "Add it.",
         )
-    return binary
+    return binary._replace(own_targets=_targets(document, stanza, names_packages=True))
 
 
 def _flavours(document: Document, binaries: list[Binary]) -> dict[str, tuple[str, ...]]:

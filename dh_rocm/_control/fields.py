@@ -17,7 +17,9 @@ SOURCE_FIELDS = {
 }
 BINARY_FIELDS = {
     LAYOUT: "fat (the default): one package holds every target. split: a package for each processor. "
-    "Before compat 14, the stanza's Depends must then have ${rocm:Depends}.",
+    "Before compat 14, the stanza's Depends must then have ${rocm:Depends}. thin: the package stays whole, and "
+    "each processor also gets a small copy of it.",
+    TARGETS: "In a thin stanza: the GPUs that get a thin package. The default is all of the source's.",
     FLAVOUR: "The package's files come from a separate build of this name, such as cpu or opencl, "
     "which gets no HIP settings.",
     CONFIGURE: "The configure arguments of the stanza's flavour. One stanza of each flavour may have it.",

@@ -34,7 +34,7 @@ def build_targets(config: Config) -> TargetList:
     if not os.environ.get(_FIXED, "").strip():
         return listed
     fixed = _parse(os.environ[_FIXED], _FIXED)
-    if config.targets is None and not any(binary.is_split for binary in config.binaries):
+    if config.targets is None and not config.generates_packages:
         return fixed  # nothing in debian/control depends on the list
     chosen: dict[Target, None] = {}
     for wanted in fixed.targets:

@@ -1,10 +1,11 @@
-"""The stanzas that a split package needs."""
+"""The stanzas that a split or thin package needs."""
 
 import textwrap
 from collections.abc import Sequence
 
 from .._gpu.targets import products
 from .._layout.dependencies import FOR_ALL_RELATIONS, Relations, stanza_relations
+from .._layout.drop_in import own_relations
 from .._layout.family import Family
 from .._system.templates import render
 
@@ -32,6 +33,12 @@ def generated_stanzas(family: Family, siblings: Sequence[Family]) -> dict[str, s
             per_target=family.per_target,
         )
 
+    if family.thinned:
+        for processor in family.thinned:
+            # P's own relations are copied at build time, when its substvars are known.
+            fields = {"Depends": ["${misc:Depends}"], **own_relations(family.name)}
+            add("thin", family.part(processor), f"{processor} only", [processor], fields)
+        return stanzas
     if family.per_target:
         add("common", family.common, "common files", family.processors, stanza_relations(family, None, siblings))
     for processor in family.processors:

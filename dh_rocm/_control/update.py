@@ -76,21 +76,22 @@ def with_targets(document: Document, targets: TargetList) -> Document:
 
 def _wanted(config: Config) -> dict[str, tuple[str, str]]:
     """The parent and the text of each generated package."""
-    if not any(binary.is_split for binary in config.binaries):
+    if not config.generates_packages:
         return {}
     from .stanzas import generated_stanzas
 
-    processors = source_targets(config).processors
-    families = [config.family(binary, processors) for binary in config.binaries]
+    listed = source_targets(config)
+    config.require_thin_targets(listed)
+    families = [config.family(binary, listed.processors) for binary in config.binaries]
     own = {binary.name: binary.stanza for binary in config.binaries}
     wanted = {}
     for family in families:
-        stanzas = generated_stanzas(family, families) if family.is_split else {}
+        stanzas = generated_stanzas(family, families) if family.is_split or family.thinned else {}
         for package, text in stanzas.items():
             if package in own:
                 raise config.document.error(
                     own[package].fields["package"],
-                    f"splitting {family.name} generates a package named {package} too. Rename or remove this stanza.",
+                    f"{family.name} generates a package named {package} too. Rename or remove this stanza.",
                 )
             wanted[package] = (family.name, text.rstrip("\n"))
     return wanted

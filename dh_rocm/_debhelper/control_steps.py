@@ -3,7 +3,13 @@
 from .._check import measured
 from .._control import binary_control
 from .._layout.family import parent_among
-from .._split.controls import align_versions, extend_relations, finish_control, prepare_substvars
+from .._split.controls import (
+    align_versions,
+    extend_relations,
+    finish_control,
+    give_thin_packages_relations,
+    prepare_substvars,
+)
 from .._split.plan import FamilyPlan, StoredPlan
 from .._system import files, state
 from .call import Call, skipping
@@ -20,6 +26,12 @@ def builddeb(call: Call) -> int:
     stored = StoredPlan()
     if not call.no_act:
         align_versions(stored, call.trees)
+    for name, plan in stored.families.items():
+        if plan.family.thinned:
+            from .._split.thin import changed_since_copied
+
+            for path in changed_since_copied(name, call.trees[name]):
+                call.warn(f"{path} changed in {name} after its thin copies were made. Use execute_before_dh_rocm_thin.")
     call.become(skipping(stored.unbuilt))
 
 
@@ -50,6 +62,7 @@ def gencontrol(call: Call) -> int:
     for name in dict.fromkeys(written):
         finish_control(name, call.trees[name], packages.get(name), measured_fields.get(name, {}))
     extend_relations(stored, {name: call.trees[name] for name in written})
+    give_thin_packages_relations(stored, call.trees)
     return 0
 
 

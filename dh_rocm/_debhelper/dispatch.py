@@ -29,6 +29,7 @@ _STEPS = {
     "dh_strip": "elf_steps.strip",
     "dh_makeshlibs": "elf_steps.makeshlibs",
     "dh_shlibdeps": "elf_steps.shlibdeps",
+    "dh_rocm_thin": "thin_step.fill_thin_packages",
     "dh_gencontrol": "control_steps.gencontrol",
     "dh_builddeb": "control_steps.builddeb",
 }

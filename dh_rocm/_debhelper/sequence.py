@@ -12,6 +12,7 @@ from .call import WRAPPERS
 
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
 _JOINED_AROUND = "DH_ROCM_INTERNAL_JOIN"  # rocm.pm reads it
+_HAS_THIN = "DH_ROCM_INTERNAL_THIN"  # and this
 _SEE_WHOLE_PACKAGES = ("dh_compress", "dh_fixperms")
 
 
@@ -31,6 +32,7 @@ def sequence_environment() -> dict[str, str]:
             split = [binary.name for binary in config.binaries if binary.is_split]
             hooked = [command for command in _SEE_WHOLE_PACKAGES if hooks_want_whole_packages(command, split)]
             environment[_JOINED_AROUND] = " ".join(hooked)
+        environment[_HAS_THIN] = "1" if any(binary.is_thin for binary in config.binaries) else ""
         if config.targets is None:
             environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(source_targets(config))
         environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))

@@ -50,6 +50,8 @@ def describe_source(call: Call, builds: Plan) -> Source:
         no_scripts=call.no_scripts,
         scripts=call.scripts,
         maintscripts=call.maintscripts,
+        targets=builds.targets.targets if builds.targets else (),
+        override_files=call.override_files,
     )
 
 

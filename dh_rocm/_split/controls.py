@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from .._control import binary_control, package_files
-from .._layout import dependencies, relations
+from .._layout import dependencies, drop_in, relations
 from .._layout.family import Family, parent_of
 from .._system import programs
 from .plan import FamilyPlan, PackagePlan, StoredPlan
@@ -24,7 +24,7 @@ def prepare_substvars(stored: StoredPlan) -> None:
         for package in plan.packages:
             own = package_files.substvars(package.name)
             values = {name: "" for name in _ALWAYS_NAMED if plan.family.parts and name not in own}
-            if package.name != plan.family.name:
+            if package.name != plan.family.name and not package.thin_copy:
                 values |= _inherited(plan, package.name, own, stored)
             if commands := [
                 os.path.basename(path) for path in package.linked_paths if os.path.dirname(path) in _COMMAND_FOLDERS
@@ -83,6 +83,16 @@ def extend_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
                 (processor,) = family.processors_in(name)
                 first["Depends"] = sorted({Family(other).part(processor) for other in others} & split_elsewhere())
             binary_control.amend(trees[name], {}, added, first)
+
+
+def give_thin_packages_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
+    siblings = [plan.family for plan in stored.families.values()]
+    for family in siblings:
+        of_parent = binary_control.fields_in(trees[family.name]) if family.thinned else {}
+        for processor in family.thinned:
+            name = family.part(processor)
+            if of_parent and name in trees:
+                binary_control.amend(trees[name], {}, drop_in.inherited_relations(name, processor, of_parent, siblings))
 
 
 def _installed_parts() -> set[str]:

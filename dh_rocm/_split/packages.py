@@ -25,7 +25,7 @@ class PackagePlanner:
     def plan(self) -> FamilyPlan:
         family = self._family
         self._require_registered_alternatives()
-        wanted = {*family.parts, family.for_all} if family.parts else set()
+        wanted = {*family.parts, family.for_all} if family.parts else set(family.thin_packages)
         if self._placement.has_shared:
             wanted.add(family.common)
         generated = [name for name in self._source.config.members(family.name) if name in self._source.trees]
@@ -50,6 +50,7 @@ class PackagePlanner:
             run_paths=dict(placement.run_paths.get(name, {})),
             program_copies=dict(placement.program_copies.get(name, {})),
             overrides=["empty-binary-package"] if name == family.name and family.is_metapackage else [],
+            thin_copy=placement.thin_copies.get(name),
         )
 
     def _linked_paths(self, processors: list[str]) -> list[str]:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from .._layout.alternatives import Choice
 from .listing import Listing
 from .operations import Operation
+from .plan import ThinCopy
 
 
 class Placement(NamedTuple):
     operations: list[Operation]
     summary: str
     warnings: list[str]
-    # The rest is for per-target builds.
+    # After per-target builds:
     listing: Listing | None = None  # with each file where the operations leave it
     has_prefixes: bool = False
     has_shared: bool = False
@@ -21,6 +22,8 @@ class Placement(NamedTuple):
     run_paths: Mapping[str, Mapping[str, str]] = {}  # by package, and then by file
     program_copies: Mapping[str, Mapping[str, str]] = {}  # by package: the shared program behind each link
     related: Mapping[str, list[str]] = {}  # the stanzas that must agree on a target, each with those that it follows
+    # In a thin stanza:
+    thin_copies: Mapping[str, ThinCopy] = {}  # by package
 
 
 NOTHING_MOVES = Placement([], "", [])

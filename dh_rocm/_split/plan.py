@@ -14,6 +14,15 @@ _UNDER_WAY = f"{state.PACKAGING}/split-under-way"
 JOINED = f"{state.PACKAGING}/joined.json"
 
 
+class ThinCopy(NamedTuple):
+    """Fills a package with P's files, less the other GPUs' code. It waits until P is stripped and has its scripts."""
+
+    targets: list[str]
+    overrides: str  # the text of P's .rocm-overrides
+    thinned: list[str]  # as P's files are at the split
+    dropped: list[str]
+
+
 class PackagePlan(NamedTuple):
     """What one package gets besides its files."""
 
@@ -27,6 +36,7 @@ class PackagePlan(NamedTuple):
     run_paths: dict[str, str]  # by file
     program_copies: dict[str, str]  # the shared program that replaces each of these links, once it is stripped
     overrides: list[str]  # lintian tags
+    thin_copy: ThinCopy | None = None
 
     def describe(self) -> Iterator[str]:
         yield f"set ${{rocm:Depends}} to '{self.rocm_depends}'"
@@ -37,6 +47,10 @@ class PackagePlan(NamedTuple):
         for choice in self.alternatives:
             yield f"register {choice.path} with priority {choice.priority}"
             yield from (f"provide {slave.link} -> {slave.path}" for slave in choice.slaves)
+        if self.thin_copy:
+            yield f"copy its parent's files, for {' '.join(self.thin_copy.targets)}"
+            yield from (f"thin {path}" for path in self.thin_copy.thinned)
+            yield from (f"leave out {path}" for path in self.thin_copy.dropped)
         for script in self.snippets:
             yield f"add a snippet to {script}"
         for link, program in self.program_copies.items():
@@ -58,8 +72,9 @@ class FamilyPlan(NamedTuple):
     def from_json(cls, stored: Any) -> Self:
         plan = cls(*stored)
         family = Family(*plan.family)
+        family = family._replace(processors=tuple(family.processors), thinned=tuple(family.thinned))
         packages = [_package_from_json(package) for package in plan.packages]
-        return plan._replace(family=family._replace(processors=tuple(family.processors)), packages=packages)
+        return plan._replace(family=family, packages=packages)
 
 
 def _package_from_json(stored: Any) -> PackagePlan:
@@ -67,7 +82,7 @@ def _package_from_json(stored: Any) -> PackagePlan:
     choices = []
     for path, priority, slaves in package.alternatives:
         choices.append(Choice(path, priority, [Slave(*slave) for slave in slaves]))
-    return package._replace(alternatives=choices)
+    return package._replace(alternatives=choices, thin_copy=ThinCopy(*package.thin_copy) if package.thin_copy else None)
 
 
 class StoredPlan:

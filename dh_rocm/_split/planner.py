@@ -78,6 +78,10 @@ class _Planner:
             if family.parts:
                 stays = self._stays(family, also=scripts.registered_alternatives(family.name))
                 placements[family.name] = place_loose_files(self._source, family, stays, self._draft(family))
+            elif family.thinned:
+                from .thin import plan_thin_copies
+
+                placements[family.name] = plan_thin_copies(self._source, family)
         return placements
 
     def _place_per_target(self) -> dict[str, Placement]:

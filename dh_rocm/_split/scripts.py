@@ -9,6 +9,7 @@ from .._control import package_files
 from .._gpu import tables
 from .._layout import relations
 from .._layout.alternatives import Choice, Group
+from .._layout.drop_in import readdressed_script
 from .._layout.family import Family
 
 # These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
@@ -88,11 +89,12 @@ def _conffiles(choices: list[Choice]) -> list[Conffile]:
 def common_snippets(family: Family, maintscript: list[list[str]]) -> Snippets:
     """P's snippets that act on the files which dpkg lists for the package, addressed to the one that has them."""
     commands = [line for line in maintscript if line[0] in _REPEATABLE_MAINTSCRIPTS]
-    own_name = re.compile(rf"(?:(?<= -p )|(?<= -L )){re.escape(family.name)}(?=[:\s])")
     snippets = {}
     for script in package_files.SCRIPTS:
         sections = package_files.snippets(family.name, script)
-        python = [own_name.sub(family.common, text) for helper, text in sections if helper == "dh_python3"]
+        python = [
+            readdressed_script(text, family.name, family.common) for helper, text in sections if helper == "dh_python3"
+        ]
         if commands or python:
             snippets[script] = _snippet("inherited.j2", maintscript=commands, sections=python)
     return snippets

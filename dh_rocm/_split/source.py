@@ -1,9 +1,10 @@
 """What the planner is told about the build."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._control.config import Config
+from .._gpu.targets import Target
 from .._layout.family import Family
 from .build_folders import BuildFolder
 
@@ -19,6 +20,8 @@ class Source(NamedTuple):
     no_scripts: bool = False
     scripts: Mapping[str, Mapping[str, str]] = {}  # the maintainer's own, by package and then by name
     maintscripts: Mapping[str, list[list[str]]] = {}  # by package: the lines of its .maintscript file
+    targets: Sequence[Target] = ()  # of this build, with their features
+    override_files: Mapping[str, str] = {}  # by stanza
 
     @property
     def families(self) -> list[Family]:

@@ -1,0 +1,111 @@
+"""The thin layout: P stays whole, and each processor gets a copy of it with only its own code."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from .._control import lintian, package_files
+from .._control.fields import LAYOUT, TARGETS
+from .._formats.model import Effort
+from .._gpu.target_list import parse_target_list
+from .._gpu.targets import Target, spelled
+from .._inventory.folder import read_folder
+from .._inventory.package import Package
+from .._layout import drop_in
+from .._layout.family import Family
+from .._system import files, state
+from .._thin.report import WHOLE
+from .._thin.selection import Selection, select
+from .._thin.tree import Tree
+from .placement import Placement
+from .plan import PackagePlan, ThinCopy
+from .source import Source
+
+_LEAST_SAVING = 0.25
+_REMEDY = f"Have upstream build for it, or leave it out of {TARGETS}."
+# Each package gets its own of these.
+_NOT_COPIED = ("control", "md5sums")
+_NAMES_THE_PARENT = {"shlibs": "package-name-doesnt-match-sonames"}
+
+
+def plan_thin_copies(source: Source, family: Family) -> Placement:
+    overrides = files.read(source.override_files.get(family.name) or os.devnull)
+    parent = _read(family, source.trees, overrides)
+    copies, savings = {}, []
+    for processor in family.thinned:
+        targets = [target for target in source.targets if target.processor == processor] or [Target(processor)]
+        selection = _select(parent, targets)
+        copies[family.part(processor)] = ThinCopy(spelled(targets), overrides, selection.thinned, selection.dropped)
+        savings.append(selection.saving)
+    share = max(savings) / max(sum(file.size for file in parent.files.values()), 1)
+    warnings = []
+    if share < _LEAST_SAVING:
+        warnings.append(
+            f"thinning {family.name} saves at most {share:.0%} of it, and the archive holds the rest again for each "
+            f"GPU. Consider {LAYOUT}: fat."
+        )
+    return Placement([], f"a thin copy for each of {' '.join(family.thinned)}", warnings, thin_copies=copies)
+
+
+def fill(
+    family: Family,
+    packages: Sequence[PackagePlan],
+    trees: Mapping[str, str],
+    say: Callable[[str], None],
+    warn: Callable[[str], None],
+) -> None:
+    """Helpers have changed P's files since the split, so the choice is made again."""
+    copies = {package.name: package.thin_copy for package in packages if package.thin_copy}
+    parent = _read(family, trees, next(iter(copies.values())).overrides)
+    whole: dict[str, str | None] = {}
+    for name, copy in copies.items():
+        targets = parse_target_list(" ".join(copy.targets)).targets
+        tree = Tree(parent, _select(parent, targets), targets)
+        _copy_control_files(family.name, name, trees)
+        tree.copy_to(trees[name], files.link_or_copy, skipped=["DEBIAN", f"{lintian.FOLDER}/{family.name}"])
+        whole |= {outcome.path: outcome.reason for outcome in tree.report.outcomes if outcome.action == WHOLE}
+        say(f"{name} has {tree.report.size_after / max(tree.report.size_before, 1):.0%} of the bytes of {family.name}")
+    for path, reason in whole.items():
+        warn(f"{path} keeps every GPU's code in the thin packages: {reason}.")
+    state.save(_stamps_file(family.name), _stamps(trees[family.name]))
+
+
+def changed_since_copied(parent: str, tree: str) -> list[str]:
+    """P's files that a late hook has changed, and that its thin packages therefore lack."""
+    then = state.load(_stamps_file(parent))
+    now = {} if then is None else _stamps(tree)
+    return sorted(path for path in {*(then or ()), *now} if then.get(path) != now.get(path))
+
+
+def _read(family: Family, trees: Mapping[str, str], overrides: str) -> Package:
+    root = trees[family.name]
+    package = read_folder(root, Effort()) if os.path.isdir(root) else Package(root)
+    package.fields, package.overrides = {"package": family.name}, overrides
+    return package
+
+
+def _select(parent: Package, targets: Sequence[Target]) -> Selection:
+    return select(parent, targets, lambda path: path.startswith("DEBIAN/"), _REMEDY)
+
+
+def _copy_control_files(parent: str, package: str, trees: Mapping[str, str]) -> None:
+    """One that the maintainer has given the thin package itself stays."""
+    source, destination = trees[parent], trees[package]
+    for name in files.files_in(f"{source}/DEBIAN"):
+        if name not in _NOT_COPIED and not os.path.exists(f"{destination}/DEBIAN/{name}"):
+            text = files.read(f"{source}/DEBIAN/{name}")
+            if name in package_files.SCRIPTS:
+                text = drop_in.readdressed_script(text, parent, package)
+            files.copy(f"{source}/DEBIAN/{name}", f"{destination}/DEBIAN/{name}", text)
+    if inherited := drop_in.readdressed_overrides(files.read(f"{source}/{lintian.FOLDER}/{parent}"), parent, package):
+        files.write(f"{destination}/{lintian.FOLDER}/{package}", f"\n{inherited}", append=True)
+    tags = [tag for name, tag in _NAMES_THE_PARENT.items() if os.path.exists(f"{source}/DEBIAN/{name}")]
+    lintian.add_overrides(package, destination, parent, dict.fromkeys(tags, lintian.ANY_CONTEXT))
+
+
+def _stamps_file(parent: str) -> str:
+    return f"{state.PACKAGING}/thin/{parent}.json"
+
+
+def _stamps(tree: str) -> dict[str, str]:
+    own = (*(f"DEBIAN/{name}" for name in _NOT_COPIED), "usr/share/lintian/", "usr/share/dh-rocm/")
+    return {path: files.stamp(f"{tree}/{path}") for path in files.files_in(tree) if not path.startswith(own)}
