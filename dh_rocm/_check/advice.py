@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 
 from .._gpu.machine import Gpu
-from .._gpu.targets import serves
-from .._inventory.installed import Database, InstalledFamily, installed_prefixes
+from .._gpu.targets import serves, serving_targets
+from .._inventory.installed import Database, InstalledFamily, installed_prefixes, is_chosen_by_hand
 from .._layout.family import Family, processor_of
 from .findings import ERROR, Finding
 
@@ -25,7 +25,7 @@ def _with_users_remedy(item: Finding, gpus: Sequence[Gpu]) -> Finding:
     if item.tag in ("missing-target", "wrong-target-selected"):
         remedy = _hiding(item, gpus, remedy) or remedy or f"Install a build that has code for {_processors(item)[0]}."
     elif item.tag == "no-device-code":
-        remedy = "Install a build of it that was made for AMD GPUs."
+        remedy = "If its code is in a package that it depends on, check that too. Else get a build for AMD GPUs."
     return item._replace(suspicion="", own_remedy=remedy or "Install it again, and if that does not help, report it.")
 
 
@@ -54,14 +54,17 @@ def as_wrong_choice(item: Finding, family: InstalledFamily, selected: str | None
     if selected and (target := serving(installed_prefixes(family))):
         remedy = (
             f"{target} is installed too. Select it: sudo rocm-select set {target}, or for one command: "
-            f"rocm-select run --target {target} -- COMMAND. rocm-select also shows any choice made by hand."
+            f"rocm-select run --target {target} -- COMMAND."
         )
+        if is_chosen_by_hand(family):
+            remedy = f"{selected} was chosen by hand. rocm-select shows the command that undoes that."
     elif serving(map(processor_of, family.members)):
         return item
     elif target := serving(map(processor_of, database.installable_parts(family))):
         remedy = f"Install that GPU's package: sudo apt install {part(target)}"
     elif any(map(processor_of, family.members)) and family.name not in family.members:
-        remedy = f"Install {part(processor)} if there is such a package, or else {family.name}."
+        candidates = " or ".join(map(part, serving_targets(processor)))
+        remedy = f"Install {family.name}, or {candidates} if there is such a package."
     else:
         return item._replace(own_remedy=f"{family.name} has no build for {processor}. Ask its maintainer for one.")
     in_use = f"{family.name} uses its files for {selected}. " if selected else ""

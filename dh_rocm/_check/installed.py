@@ -59,6 +59,10 @@ class _Check:
         linked = [view.real_files[item.path] for item in subject.items if item.contents.needed_libraries]
         reach = self._libraries.follow(linked, self._request.targets or (lambda _: asked))
         findings = self._findings(family, view, subject, asked)
+        programs = [view.real_files[item.path] for item in subject.items if item.contents.is_program]
+        # A library may count on its program's run path, so only a program can be sure to lack something.
+        lacking = self._libraries.follow(programs, self._request.targets or (lambda _: asked))
+        findings += lacking.absences(family.name, asked, is_for_this_machine=True)
         own = measured_targets(subject, asked) if subject.may_have_code() else None
         if _goes_by_prefix(view, subject):
             own = _declared_for(family, view)
@@ -83,7 +87,9 @@ class _Check:
             if item.tag == "missing-target":
                 findings[index] = self._explained(item, family, view)
         if view.disconnected:
-            cause = f"It leads nowhere, although its file is installed. So do {len(view.disconnected) - 1} more paths."
+            cause = (
+                f"It leads nowhere, although its package is installed. So do {len(view.disconnected) - 1} more paths."
+            )
             remedy = f"Connect it again: sudo apt reinstall {' '.join(family.members)}"
             broken = finding("wrong-target-selected", family.name, view.disconnected[0], cause, asked)
             findings.append(broken._replace(own_remedy=remedy))

@@ -152,6 +152,11 @@ class _Batch:
             held = [target for other in providers for target in measured_targets(other, asked)]
             cause = "The packages that it depends on have no code for them."
             return shortfall("missing-target", subject.name, asked, held, cause)
+        if libraries := sorted(filter(processor_of, _depends(subject.packages))):
+            cause = f"It has no device code of its own, and depends on {' '.join(libraries)}."
+            held = [Target(processor_of(name) or "") for name in libraries]
+            lacking = shortfall("missing-target", subject.name, asked, held, cause)
+            return lacking or [finding("parts-not-checked", subject.name, None, cause, asked)]
         if self._is_upload and not declared and not backend_was_off(self._subjects):
             return []
         item = finding("no-device-code", subject.name, None, "No file has device code or uses a ROCm library.", asked)

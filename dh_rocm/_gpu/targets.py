@@ -52,6 +52,11 @@ def serves(code: str, gpu: str) -> bool:
     return code in (gpu, _GENERIC_OF.get(gpu))
 
 
+def serving_targets(gpu: str) -> list[str]:
+    """Its own, and its generic one if it has one."""
+    return [gpu, _GENERIC_OF[gpu]] if gpu in _GENERIC_OF else [gpu]
+
+
 def runs_on(code: Target, gpu: Target) -> bool:
     """The runtime's rule: a feature that the code leaves out matches either setting."""
     return serves(code.processor, gpu.processor) and code.sramecc in ("", gpu.sramecc) and code.xnack in ("", gpu.xnack)

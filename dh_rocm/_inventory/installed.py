@@ -1,5 +1,6 @@
 """Installed packages, read through their ordinary paths as the machine's programs would find them."""
 
+import glob
 import os
 import re
 from collections import defaultdict
@@ -109,25 +110,38 @@ def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str]
         processor = prefix_processor(path)
         ordinary = _ordinary(path)
         real = root.resolve(f"/{ordinary}")
-        is_link_to_shared = os.path.islink(root.outside(f"/{path}")) and not prefix_processor(real[1:])
-        is_for_linking_by_name = path.endswith(f".{prefix_processor(real[1:])}.a") and not processor
-        if is_link_to_shared or is_for_linking_by_name or os.path.isdir(root.real_file(f"/{path}")):
+        is_link = os.path.islink(root.outside(f"/{path}"))
+        leads_to = prefix_processor(real[1:])
+        if not os.path.exists(root.outside(real)):
+            has_file = not is_link or os.path.exists(root.real_file(f"/{path}"))
+            if processor and processor == (selected or processor) and has_file and not ordinary.startswith("etc/"):
+                view.disconnected.append(ordinary)
+            elif not processor and not is_link and _may_be_code(path):
+                package.add(unreadable(path, "dpkg lists it, but it is not there; reinstall the package"))
             continue
-        if (real, naming(ordinary)) in seen:
+        is_for_linking_by_name = not processor and path.endswith(f".{leads_to}.a")
+        if (is_link and not leads_to) or is_for_linking_by_name or not os.path.isfile(root.outside(real)):
             continue
-        if processor and not os.path.islink(root.outside(f"/{path}")):
+        if processor and not is_link:
             view.per_target.add(ordinary)
-        seen.add((real, naming(ordinary)))
-        if os.path.isfile(root.outside(real)):
+        if (real, naming(ordinary)) not in seen:
+            seen.add((real, naming(ordinary)))
             view.real_files[ordinary] = root.outside(real)
             package.add(_read(root.outside(real), ordinary, effort))
-        elif processor and processor == (selected or processor):
-            view.disconnected.append(ordinary)
-        elif not processor and not path.startswith(("usr/share/doc/", "etc/")) and (naming(path) or ".so" in path):
-            package.add(unreadable(path, "dpkg lists it, but it is not there; reinstall the package"))
     overrides = [file for path, file in view.real_files.items() if os.path.dirname(path) == OVERRIDES_FOLDER]
     package.overrides = "\n".join(map(files.read, overrides))
     return view
+
+
+def is_chosen_by_hand(family: InstalledFamily) -> bool:
+    """Read from the file, since update-alternatives must not run beside dpkg."""
+    groups = glob.glob(glob.escape(root.outside(f"/var/lib/dpkg/alternatives/{family.name}")) + "-*-linux-*")
+    heads = [files.read(group).split("\n")[:2] for group in groups]
+    return any(mode == "manual" and link.endswith(f"/{family.name}") for mode, link in heads)
+
+
+def _may_be_code(path: str) -> bool:
+    return not path.startswith(("usr/share/doc/", "etc/")) and bool(naming(path) or ".so" in path)
 
 
 def _ordinary(path: str) -> str:

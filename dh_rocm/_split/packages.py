@@ -91,8 +91,7 @@ class PackagePlanner:
             snippets = scripts.install_snippets(group, choices, related, prunes=name == family.name)
         holds_files = name == family.shared_holder or name in family.parts
         if (listing := placement.listing) and holds_files:
-            paths = [*listing.shared, *listing.per_target, *listing.folders]
-            preinst = scripts.preinst_snippet(family, group, placement.choices.values(), choices, paths)
+            preinst = scripts.preinst_snippet(family, name, group, placement.choices, listing)
             snippets["preinst"] = preinst + snippets.get("preinst", "")
         for script, file in source.scripts.get(name, {}).items():
             if script in snippets and _TOKEN not in files.read(file):

@@ -1,7 +1,7 @@
 """The snippets that the split adds to maintainer scripts, and what it must know of other helpers' snippets."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .. import __version__
@@ -11,6 +11,8 @@ from .._layout import relations
 from .._layout.alternatives import Choice, Group
 from .._layout.drop_in import readdressed_script
 from .._layout.family import Family
+from .._layout.paths import in_prefix, parents
+from .listing import Listing
 
 # These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
 _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
@@ -23,7 +25,6 @@ class Conffile(NamedTuple):
 
     path: str
     file: str
-    in_prefix: str
 
 
 def choice_values() -> dict[str, object]:
@@ -60,10 +61,12 @@ def install_snippets(
     return {"postinst": postinst, "prerm": removal, "postrm": removal}
 
 
-def preinst_snippet(
-    family: Family, group: Group, all_choices: Collection[Choice], own_choices: list[Choice], paths: Iterable[str]
-) -> str:
-    """It makes way for the package's files. `paths` are the family's, which may come from a package that P replaces."""
+def preinst_snippet(family: Family, package: str, group: Group, choices: Mapping[str, Choice], listing: Listing) -> str:
+    """It makes way for the package's files, which may also come from a package that P replaces."""
+    all_choices = choices.values()
+    own_choices = [choices[processor] for processor in family.processors_in(package) if processor in choices]
+    paths = [*listing.shared, *listing.per_target, *listing.folders]
+    folders = {in_prefix(folder, "")[1:] for path in listing.per_target for folder in parents(path)[1:]}
     replaced = sorted(relations.packages_in(family.fields.get("replaces", "")) - family.provided - {family.name})
     kept = sorted({slave.link for choice in all_choices for slave in choice.slaves})
     return _snippet(
@@ -73,7 +76,9 @@ def preinst_snippet(
         replaced=[group._replace(package=name) for name in replaced],
         taken=[f"/{path}" for path in sorted(paths) if replaced and "\n" not in path],
         conffiles=_conffiles(own_choices),
-        owners=[family.name, *(family.part(choice.processor) for choice in own_choices)],
+        choices=own_choices,
+        owners=dict.fromkeys([package, family.name, *replaced]),
+        folders=sorted(folders) if own_choices else [],
     )
 
 
@@ -82,7 +87,7 @@ def _conffiles(choices: list[Choice]) -> list[Conffile]:
     for choice in choices:
         for slave in choice.slaves:
             if slave.path.startswith("/etc/"):
-                conffiles.append(Conffile(slave.link, slave.path, choice.path + slave.link))
+                conffiles.append(Conffile(slave.link, slave.path))
     return conffiles
 
 

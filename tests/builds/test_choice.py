@@ -56,6 +56,22 @@ def test_an_install_says_what_is_missing(archive, machine):
     ]
 
 
+def test_a_new_package_follows_a_library_that_was_chosen_by_hand(archive, machine):
+    machine.apt(archive, "install", "libfoo1")
+    machine.alternatives("--set", f"libfoo1-{multiarch()}", f"/{prefix('gfx90a')}")
+    assert advice(machine.apt(archive, "install", "libfoo-dev")) == []
+    assert set(machine.in_use().values()) == {"gfx90a"}
+
+
+def test_the_line_tells_an_unsupported_card_and_a_mistyped_preference(archive, machine):
+    machine.plug_in("gfx1201", "gfx1036")
+    assert advice(machine.apt(archive, "install", "libfoo1-gfx908")) == [
+        "libfoo1 uses gfx908; this machine needs gfx1201. There is no build for it. Install libfoo1-gfx1036."
+    ]
+    write_tree(machine.path, {"etc/rocm-targets/preferred": "gfx999"})
+    assert "/etc/rocm-targets/preferred names gfx999" in machine.apt(archive, "install", "libbar-dev")
+
+
 def test_the_administrator_wins(archive, machine):
     machine.plug_in("gfx1036")
     write_tree(machine.path, {"etc/rocm-targets/preferred": "# for the cluster\r\nGFX90A\r\n"})
@@ -67,7 +83,7 @@ def test_the_administrator_wins(archive, machine):
     assert machine.in_use() == {"libfoo1": "gfx908", "libfoo-dev": "gfx90a"}
 
 
-@pytest.mark.parametrize("damage", [b"", b"gfx90a gfx908", b"\xff\0$(false)"])
+@pytest.mark.parametrize("damage", [b"", b"gfx9 08", b"\xff\0$(false)"])
 def test_a_damaged_preference_is_reported_and_fails_no_install(archive, machine, damage):
     machine.plug_in("gfx90a")
     write_tree(machine.path, {"etc/rocm-targets/preferred": damage})

@@ -156,7 +156,8 @@ execute_after_dh_auto_install:
     }
     odd = os.fsdecode(b"share/foo/-a b*#PACKAGE#$(x)\xff")
     assert own["libexec/tool"] == (0o100755, b"Mi250\n")
-    assert own["share/foo/table"] == own["etc/foo.conf"] == own[odd] == (0o100644, b"gfx90a\n")
+    assert own["share/foo/table"] == own[odd] == (0o100644, b"gfx90a\n")
+    assert own["etc/foo.conf"] == "/etc/rocm-targets/gfx90a/foo.conf"
     assert (own["share/foo/link"], own["share/foo/own"]) == ("table", "only-Mi250")
     assert not {"share/foo/unwanted", "share/foo/only-gfx908"} & set(own)
     assert set(source.files("libfoo-dev-common")) == {

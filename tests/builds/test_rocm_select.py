@@ -93,6 +93,8 @@ def test_one_command_or_shell(machine):
     )
     assert "no AMD GPU is in sight" in select(machine, "run", "true", status=1).stderr
     assert "no installed package has files for gfx942" in select(machine, "env", "gfx942", status=1).stderr
+    machine.plug_in("gfx908", "gfx90a")
+    assert select(machine, "run", "direct", env={"ROCR_VISIBLE_DEVICES": "1"}).stdout == "gfx90a\n"
     machine.plug_in("gfx90a")
     tool = machine.path / "usr/bin/rocm-select"
     script = f'eval "$({tool} env gfx908)"; eval "$({tool} env)"; indirect; echo "$LD_LIBRARY_PATH"'
@@ -123,6 +125,10 @@ def test_installed_packages_are_checked_through_their_ordinary_paths(machine):
     assert (finding["tag"], "has no build for gfx942" in finding["remedy"]) == ("missing-target", True)
     (machine.path / f"usr/lib/{multiarch()}/libbar.a").unlink()
     assert "leads nowhere" in installed(machine, "--installed", "libbar-dev")[0]["cause"]
+    (machine.path / f"usr/lib/{multiarch()}/libfoo.so.1").unlink()
+    assert "leads nowhere" in installed(machine, "--installed", "libfoo1")[0]["cause"]
+    (machine.path / prefix("gfx90a") / f"lib/{multiarch()}/libfoo.so.1").unlink()
+    assert "needs libfoo.so.1" in installed(machine, "--installed", "foo-tools")[0]["cause"]
     unknown = run("dh_rocm_check", "--installed", "libfoo", env={"DPKG_ROOT": machine.path}, status=2)
     assert "libfoo is not an installed package. Did you mean libfoo1?" in unknown.stderr
 

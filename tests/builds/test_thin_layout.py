@@ -52,7 +52,7 @@ def test_each_is_a_copy_of_its_parent_with_one_gpus_code(source):
     assert "gpu.c" in run("gdb", "-batch", *lookup, thin / LIBRARY).stdout
 
 
-def test_apt_swaps_them_under_a_reverse_dependency(source, machine):
+def test_apt_swaps_them_under_a_reverse_dependency(source, machine, selector):
     def after(name):
         machine.apt(source.repository, "install", name)
         assert machine.dpkg("--verify") == ""
@@ -63,6 +63,10 @@ def test_apt_swaps_them_under_a_reverse_dependency(source, machine):
     assert after("foo-tools-gfx90a") == ["foo-tools-gfx90a", "libfoo1-gfx90a"]
     (finding,) = check("--installed", "--targets=gfx908", "libfoo1", env={"DPKG_ROOT": machine.path})
     assert (finding["tag"], "libfoo1-gfx908" in finding["remedy"]) == ("wrong-target-selected", True)
+    run("dpkg-deb", "-x", selector, machine.path)
+    machine.plug_in("gfx908")
+    shown = run(machine.path / "usr/bin/rocm-select", env={"DPKG_ROOT": machine.path}).stdout
+    assert "libfoo1    gfx90a  (to use gfx908, install libfoo1-gfx908" in shown
     assert after("foo-tools-gfx906") == ["foo-tools-gfx906", "libfoo1"]
     assert "user" in machine.installed()
 

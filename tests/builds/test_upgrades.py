@@ -61,6 +61,8 @@ def test_files_move_between_packages_and_between_shared_and_per_target(tmp_path,
             f"cd $(DESTDIR)/usr/share && ln -s to/{own}/file link && ln -s to/{own} folder && echo {own} > file",
             f"echo {own} > $(DESTDIR)/etc/moving.conf; echo $(DH_ROCM_GFX) > $(DESTDIR)/usr/moved.h",
             f"ln -s share/to/{own}/file $(DESTDIR)/usr/moved-link",
+            "cd $(DESTDIR)/usr/share && "
+            + ("touch db" if number == "1" else "mkdir db && echo $(DH_ROCM_GFX) > db/main"),
         ]
         source = text_source(tmp_path / number, INSTALL + "\n".join(lines))
         with open(source.path / f"debian/{moved_to}.install", "a") as listed:
@@ -85,6 +87,7 @@ def test_files_move_between_packages_and_between_shared_and_per_target(tmp_path,
     root.dpkg("--auto-deconfigure", "--unpack", *sorted(second.glob("*.deb")))
     root.dpkg("--configure", "--pending")
     assert contents() == ["same"] * 4 + ["gfx90a", "same"]
+    assert root.resolve("usr/share/db/main") == f"{prefix('gfx90a')}/share/db/main"
     root.apt(version("3", "$(DH_ROCM_GFX)", "libfoo-dev"), "full-upgrade")
     assert contents() == ["gfx90a"] * 6
 
