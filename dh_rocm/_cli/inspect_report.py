@@ -122,6 +122,9 @@ def _savings(by_layout: dict[str, Counter[str]], processor: str, total: int) -> 
     """Each layout also saves what those before it do."""
     saved = 0
     for layout, sizes in by_layout.items():
-        if more := sum(size for other, size in sizes.items() if not serves(other, processor)):
+        # Thinning also drops a generic target's code, where the GPU has its own.
+        has_own = layout == "thin" and processor in sizes
+        needed = {processor} if has_own else {other for other in sizes if serves(other, processor)}
+        if more := sum(size for other, size in sizes.items() if other not in needed):
             saved += more
             yield f"{layout} saves {size_text(saved)} ({saved / total:.0%})"

@@ -97,8 +97,12 @@ def _print_report(report: Report, *, no_act: bool) -> None:
     for outcome in outcomes:
         if outcome.action == WHOLE:
             print(f"{safe(outcome.path)} stays whole: {outcome.reason}.")
-    if removed := [outcome.size_before for outcome in outcomes if outcome.action == REMOVED]:
-        print(f"Other GPUs' own files are left out: {len(removed)}, with {size_text(sum(removed))}.")
+    removed = [outcome for outcome in outcomes if outcome.action == REMOVED]
+    shown = len(removed) if no_act else _MOST_LINES
+    for outcome in removed[:shown]:
+        print(f"{safe(outcome.path)} is left out: it is for another GPU.")
+    if removed[shown:]:
+        print(f"{len(removed[shown:])} more files are left out.")
     if not outcomes:
         print("There is no other GPU's code to leave out.")
     verb = "Would write" if no_act else "Wrote"

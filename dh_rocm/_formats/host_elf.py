@@ -19,6 +19,7 @@ def read_host_elf(window: Window, contents: Contents) -> None:
     file = Elf(window)
     if not file.sections:
         if window.contains(b"__hipRegisterFatBinary\0"):
+            contents.lacks_section_table = True
             raise FormatError("it registers HIP kernels, but has no ELF section table to find them by")
         return
     # A separate debug file keeps the headers of sections whose bytes are elsewhere.

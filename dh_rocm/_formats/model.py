@@ -46,6 +46,7 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
+        self.lacks_section_table = False
         self.is_linked = False
         self.is_program = False
         self.has_offload_images = False

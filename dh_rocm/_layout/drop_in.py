@@ -9,6 +9,11 @@ from .dependencies import RELATION_FIELDS, Relations
 from .family import Family
 
 _GPUS_IN_NAME = re.compile(rf"(?P<parent>.+?)(?P<gpus>(?:-{PROCESSOR_PATTERN})+)")
+_OWNER_OPTIONS = (
+    r"(?:py3|pypy3)(?:compile|clean)\b[^\n;|&]*? (?:-p|--package)"
+    r"|dpkg(?:-query)? (?:-L|--listfiles)"
+    r"|dpkg-divert\b(?:[^\n;|&]|\\\n)*?\s--package"
+)
 
 
 def own_relations(parent: str, version: str = relations.OWN_VERSION) -> Relations:
@@ -49,8 +54,9 @@ def inherited_relations(
 
 
 def readdressed_script(text: str, parent: str, package: str) -> str:
-    """py3compile -p P, and its like, ask dpkg for a package's files."""
-    return re.sub(rf"(?:(?<= -p )|(?<= -L )){re.escape(parent)}(?=[:\s])", package, text)
+    """Changes P's name where a command takes it for the package that owns the files."""
+    command = rf"(?<![\w-])(?:{_OWNER_OPTIONS})[ =]+[\"']?"
+    return re.sub(rf"({command}){re.escape(parent)}(?![\w.+-])", rf"\g<1>{package}", text)
 
 
 def readdressed_overrides(text: str, parent: str, package: str) -> str:

@@ -43,7 +43,7 @@ class _Cut:
         return self._load.file_size == self._load.memory_size and not any(map(overlaps, others))
 
     def try_without_new_segment(self) -> bool:
-        """The next segment grows downwards over the tail, if that gives the tail no new rights."""
+        """The next segment grows downwards over the tail, if the tail's rights stay as they are."""
         end = self._old.offset + self._content.size
         if self._load.file_end == self._old.file_end:
             return self._end_load_at(end)
@@ -52,7 +52,9 @@ class _Cut:
             return False
         taker, tail_address = following[0], self._old.address + self._old.size
         protected = [each for each in self._segments if each.type == PT_GNU_RELRO and each.address == taker.address]
-        gained = taker.flags & ~self._load.flags
+        gained, lost = taker.flags & ~self._load.flags, self._load.flags & ~taker.flags
+        if lost and self._tail_needs(lost):
+            return False
         # That segment's addresses are usually a page further from its offsets than the tail's are.
         gap = (taker.address - taker.offset) - (self._load.address - self._load.offset)
         if gained & PF_X or (gained & PF_W and not protected) or not 0 <= gap <= 2 * self._unit:
@@ -64,6 +66,11 @@ class _Cut:
             grown = segment.starting_at(tail_address)._replace(offset=self._old.file_end)
             self._segments[self._segments.index(segment)] = grown
         return True
+
+    def _tail_needs(self, rights: int) -> bool:
+        """Unwinding tables may share a segment with code, and do not need its rights. Code does."""
+        tail = [each for each in self._image.sections if self._old.file_end <= each.offset < self._load.file_end]
+        return rights != PF_X or any(section.is_code for section in tail)
 
     def try_with_new_segment(self) -> None:
         room = find_room(self._image)

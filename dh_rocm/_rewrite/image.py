@@ -11,7 +11,8 @@ from .pieces import StaysWhole
 
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_PHDR, PT_GNU_RELRO = 1, 2, 3, 4, 6, 0x6474E552
 PF_X, PF_W = 1, 2
-SHT_NOTE, SHF_ALLOC = 7, 2
+SHT_NOTE = 7
+_SHF_ALLOC, _SHF_EXECINSTR = 2, 4
 ET_EXEC, ET_DYN = 2, 3
 HEADER = Struct("<16sHHIQQQIHHHHHH")
 SEGMENT = Struct("<IIQQQQQQ")
@@ -84,7 +85,11 @@ class Section(NamedTuple):
 
     @property
     def is_loaded(self) -> bool:
-        return bool(self.flags & SHF_ALLOC)
+        return bool(self.flags & _SHF_ALLOC)
+
+    @property
+    def is_code(self) -> bool:
+        return bool(self.flags & _SHF_EXECINSTR)
 
     @property
     def file_end(self) -> int:

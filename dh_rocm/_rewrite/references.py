@@ -16,7 +16,6 @@ _RELOCATION = Struct("<QIIq")  # the place, the type, the symbol and the addend
 _ADDEND_IN_RELOCATION = 16
 _WRAPPER_SIZE, _POINTER_IN_WRAPPER = 24, 8
 _SHT_PROGBITS, _SHT_RELA, _SHT_RELR = 1, 4, 19
-_SHF_EXECINSTR = 4
 _OTHER_RELOCATIONS = (9, 0x40000014, 0x60000001, 0x60000002, 0x6FFFFF00)  # REL, CREL, and Android's three
 
 
@@ -121,7 +120,7 @@ class References:
         suspects = set(addresses)
         for section in self._image.sections:
             is_data = section.has_bytes and section.is_loaded and section.type == _SHT_PROGBITS
-            if not is_data or section.flags & _SHF_EXECINSTR or section == self.section:
+            if not is_data or section.is_code or section == self.section:
                 continue
             for offset, (word,) in self._image.rows(section, WORD):
                 if word in suspects and section.address + offset - section.offset not in self._wrappers:

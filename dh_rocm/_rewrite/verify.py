@@ -41,7 +41,9 @@ def verify_linked(old: Image, new: Image, targets: Sequence[Target], patches: Ma
         _require(one.address == other.address or may_move(old, index), f"the address of {name}")
         if one.has_bytes and one.is_loaded:
             _require(new.offset_of(other.address, other.size) == other.offset, f"the place of {name}")
-            _require(_rights(new, other) & ~_rights(old, one) == 0, f"the protection of {name}")
+            had, has = _rights(old, one), _rights(new, other)
+            may_lose = 0 if one.is_code else PF_X
+            _require(has in (had, had & ~may_lose), f"the protection of {name}")
         if one.has_bytes and one != before.section:
             inside = sorted(offset for offset in patches if other.offset <= offset < other.file_end)
             holes = [(offset - other.offset, len(patches[offset])) for offset in inside]

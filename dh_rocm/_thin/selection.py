@@ -1,5 +1,6 @@
 """Decides what becomes of each file of a package or a folder. It only reads, and raises every refusal."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from .._check.findings import Finding
 from .._check.subject import Subject
 from .._check.verdict import Verdict
 from .._errors import Error
-from .._formats.any_file import why_it_stays_whole
+from .._formats.any_file import LOOSE_FORMS, why_it_stays_whole
 from .._formats.model import Contents
 from .._gpu.file_names import naming
 from .._gpu.targets import Target, picked, serves, uncovered
@@ -20,7 +21,9 @@ from .._layout.paths import prefix_processor
 
 _STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
 # People and programs use these whatever the GPU, although one may be in the name.
-_NOT_FOR_A_GPU = re.compile(r"(^|/)(include|doc|man|var|etc)/|\.(pyc?|h|hpp|inc|cmake|html?|md|rst)$")
+_NOT_FOR_A_GPU = re.compile(
+    r"(^|/)(include|doc|man|var|etc|s?bin|src|\.git)/|\.(pyc?|sh|c|cpp|hip|h|hpp|inc|cmake|html?|md|rst)$"
+)
 _MOST_FAULTS_SHOWN = 10
 
 
@@ -34,8 +37,15 @@ class Selection(NamedTuple):
 def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
     """`remedy` says how to get past a file that lacks a target."""
 
+    kernels = {path for path, contents in package.readable() if contents.form in LOOSE_FORMS}
+    kernel_folders = set(map(os.path.dirname, kernels))
+
     def stays(path: str) -> bool:
-        return is_excluded(path) or bool(prefix_processor(path) or _NOT_FOR_A_GPU.search(path))
+        if is_excluded(path) or prefix_processor(path):
+            return True
+        # A folder may hold anything, so there a GPU's name alone condemns only the data beside kernels.
+        is_stray = not package.fields and os.path.dirname(path) not in kernel_folders
+        return path not in kernels and (is_stray or bool(_NOT_FOR_A_GPU.search(path)))
 
     def resolve(meant_for: frozenset[str]) -> frozenset[str]:
         is_needed = any(
@@ -43,11 +53,13 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
         )
         return EVERYONE if is_needed else frozenset()
 
-    _require_sound(package, targets, is_excluded, remedy)
+    tableless = [path for path, contents in package.readable() if contents.lacks_section_table]
+    _require_sound(package, targets, lambda path: path in tableless or is_excluded(path), remedy)
     users = {} if package.is_loose else users_of(package.files, stays, resolve)
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
-    thinned, whole, saving = [], {}, sum(package.files[path].size for path in dropped)
+    whole = dict.fromkeys(tableless, "it has no ELF section table to find its code by")
+    thinned, saving = [], sum(package.files[path].size for path in dropped)
     for path, contents in package.readable():
         unneeded = _unneeded_size(contents, targets)
         if unneeded is None or path in dropped or is_excluded(path):

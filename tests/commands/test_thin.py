@@ -19,6 +19,7 @@ def contents(cc):
         "usr/lib/foo/k_gfx1030.hsaco": cc.bare("gfx1030"),
         "usr/lib/foo/table_gfx1030.dat": "data",
         "usr/lib/foo/gfx1030.py": "code",
+        "usr/share/gfx1030-results/thesis.tex": "text",
         "usr/share/doc/libfoo1/copyright": "free",
     }
 

@@ -39,6 +39,7 @@ def held(file):
         "-fuse-ld=bfd",
         "-fuse-ld=gold",
         "-fuse-ld=lld",
+        "-fuse-ld=lld -Wl,--no-rosegment",
         "-fuse-ld=bfd -Wl,-z,norelro,-z,max-page-size=65536",
         "-fuse-ld=lld -Wl,-z,pack-relative-relocs",
     ],
@@ -154,6 +155,7 @@ def test_what_is_not_understood_stays_whole(cc, linker, tmp_path):
         cc.hip(flags="--offload-new-driver -fgpu-rdc"): "offload images",
         linker.link("-shared", objects=[named, *linker.units, pointer]): "inside a bundle",
         linker.link("-shared", "-Wl,--emit-relocs"): "relocation table",
+        cc.make_copy(linker.link("-shared"), "--strip-sections", tool=f"llvm-objcopy-{NEWEST}"): "no ELF section table",
     }
     for file, reason in files.items():
         assert reason in run("dh-rocm", "thin", "--targets", "gfx1030", "-o", tmp_path / "copy", file).stdout

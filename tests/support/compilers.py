@@ -50,9 +50,9 @@ class Compiler:
         stub = self.c("int stub;", "-shared", f"-Wl,-soname,{soname}")
         return self.library(*(inputs or [self.c("int host;", "-c")]), "-Wl,--no-as-needed", stub)
 
-    def make_copy(self, path, *options):
+    def make_copy(self, path, *options, tool="objcopy"):
         output = path.with_suffix(f".{hashlib.sha256(repr(options).encode()).hexdigest()[:12]}")
-        run("objcopy", *options, path, output)
+        run(tool, *options, path, output)
         return output
 
     def make(self, *command, version=NEWEST, env=None):

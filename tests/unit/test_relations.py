@@ -4,6 +4,7 @@ import pytest
 
 from dh_rocm._layout import dependencies
 from dh_rocm._layout.agreement import followed_by_related
+from dh_rocm._layout.drop_in import readdressed_script
 from dh_rocm._layout.family import Family, parent_among, parent_of, processor_of
 
 GPUS = ("gfx908", "gfx90a")
@@ -178,3 +179,18 @@ def test_dependents_follow_their_libraries():
     needs = {"a-dev": {"meta"}, "meta": {"lib"}, "lib": set(), "tools": {"lib"}, "alone": set()}
     related = followed_by_related("tools", needs, choosing={"a-dev", "lib", "tools", "alone"})
     assert list(related.items()) == [("lib", []), ("tools", ["lib"]), ("a-dev", ["lib"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_changed"),
+    [
+        ("py3compile -p foo:amd64 /usr/lib", True),
+        ("py3clean --package=foo", True),
+        ("dpkg-query --listfiles 'foo' | xargs ls", True),
+        ("dpkg-divert --add \\\n  --package foo --rename /bin/x", True),
+        ("mkdir -p foo", False),
+        ("dpkg -L foo-data", False),
+    ],
+)
+def test_a_script_is_readdressed_only_where_it_names_the_files_owner(line, is_changed):
+    assert readdressed_script(line, "foo", "new") == (line.replace("foo", "new") if is_changed else line)
