@@ -4,8 +4,9 @@
 export PATH := $(CURDIR)/.venv/bin:/usr/sbin:/usr/bin:/sbin:/bin:$(PATH)
 SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
+LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo bench fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -68,6 +69,12 @@ gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
 	@.ci/setup bench chroot
 	cd tests && python -m bench $(PARTS)
+
+llvm-tables: ## Hold the table of processors against LLVM's; LLVM=23 or HEADER=path/to/ELF.h picks which
+	@.ci/setup demo
+	[ -n "$(HEADER)" ] || { rm -rf build/llvm && mkdir -p build/llvm && cd build/llvm && apt-get download llvm-$(LLVM)-dev \
+		&& dpkg-deb --fsys-tarfile *.deb | tar -x -O --wildcards '*/BinaryFormat/ELF.h' > ELF.h; }
+	python tests/system/llvm_tables.py $(or $(HEADER),build/llvm/ELF.h)
 
 fuzz: ## Fuzz each binary parser, FUZZ_SECONDS in all
 	@.ci/setup test

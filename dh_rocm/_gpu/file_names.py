@@ -1,5 +1,6 @@
 """Targets that a file or a folder carries in its name."""
 
+import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from .targets import KNOWN_PROCESSORS, PROCESSOR_PATTERN
 _NAME = re.compile(
     rf"(?:(?P<processor>{PROCESSOR_PATTERN})[0-9a-f]{{0,3}}|(?P<family>gfx(?:[6-9]|1\d)(?:xx|\dx|x)?))(?![0-9a-z])"
 )
+_FEATURE = re.compile(r"[-_:.]?(xnack|sramecc)([-_]?(on|off|plus|minus)\b|[+-])?", re.IGNORECASE)
 
 
 class Naming(NamedTuple):
@@ -47,5 +49,10 @@ def naming(path: str) -> Naming | None:
         processors_in(innermost),
         "/".join(parts[: named[0]]),
         in_file_name=named[-1] == len(parts) - 1,
-        has_features="xnack" in innermost or "sramecc" in innermost,
+        has_features=bool(_FEATURE.search("/".join(parts[named[-1] :]))),
     )
+
+
+def series_of(path: str) -> str:
+    """What a file's path has in common with its twins for the other targets."""
+    return os.path.normpath(_NAME.sub("gfx*", _FEATURE.sub("", path.lower())))

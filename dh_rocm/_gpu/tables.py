@@ -11,10 +11,12 @@ PROCESSOR_BY_MACH = {
     0x36: "gfx1030", 0x37: "gfx1031", 0x38: "gfx1032", 0x39: "gfx1033",
     0x3E: "gfx1034", 0x3D: "gfx1035", 0x45: "gfx1036",
     0x41: "gfx1100", 0x46: "gfx1101", 0x47: "gfx1102", 0x44: "gfx1103",
-    0x43: "gfx1150", 0x4A: "gfx1151", 0x55: "gfx1152", 0x58: "gfx1153",
-    0x48: "gfx1200", 0x4E: "gfx1201", 0x49: "gfx1250", 0x5A: "gfx1251",
+    0x43: "gfx1150", 0x4A: "gfx1151", 0x55: "gfx1152", 0x58: "gfx1153", 0x57: "gfx1154",
+    0x5D: "gfx1170", 0x5E: "gfx1171", 0x5C: "gfx1172",
+    0x48: "gfx1200", 0x4E: "gfx1201", 0x49: "gfx1250", 0x5A: "gfx1251", 0xEB: "gfx1250-strict", 0x50: "gfx1310",
     0x51: "gfx9-generic", 0x5F: "gfx9-4-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic",
-    0x54: "gfx11-generic", 0x59: "gfx12-generic",
+    0x54: "gfx11-generic", 0x62: "gfx11-7-generic", 0x59: "gfx12-generic", 0x5B: "gfx12-5-generic",
+    0x63: "gfx13-generic",
 }  # fmt: skip
 
 GENERIC_MEMBERS = {
@@ -22,22 +24,28 @@ GENERIC_MEMBERS = {
     "gfx9-4-generic": "gfx942 gfx950",
     "gfx10-1-generic": "gfx1010 gfx1011 gfx1012 gfx1013",
     "gfx10-3-generic": "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036",
-    "gfx11-generic": "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
+    "gfx11-generic": "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1154",
+    "gfx11-7-generic": "gfx1170 gfx1171 gfx1172",
     "gfx12-generic": "gfx1200 gfx1201",
+    "gfx12-5-generic": "gfx1250 gfx1251",
+    "gfx13-generic": "gfx1310",
 }
 
 PROCESSORS_BY_FEATURE = {
     "sramecc": "gfx906 gfx908 gfx90a gfx940 gfx941 gfx942 gfx950 gfx9-4-generic gfx1250 gfx1251",
     "xnack": (
         "gfx801 gfx810 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx940 gfx941 gfx942 gfx950 "
-        "gfx9-generic gfx9-4-generic gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic gfx1250 gfx1251"
+        "gfx9-generic gfx9-4-generic gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic gfx1250 gfx1251 "
+        "gfx1250-strict"
     ),
 }
+# clang 22 and 24 accept an xnack setting for these, and clang 23 does not.
+XNACK_NOT_SETTABLE = "gfx1250 gfx1251 gfx1250-strict"
 
 # LLVM's APUs. A card is preferred to these, whatever their size.
 INTEGRATED = (
     "gfx700 gfx703 gfx705 gfx801 gfx810 gfx902 gfx909 gfx90c gfx1013 gfx1033 gfx1035 gfx1036 gfx1103 "
-    "gfx1150 gfx1151 gfx1152 gfx1153 gfx1154"
+    "gfx1150 gfx1151 gfx1152 gfx1153 gfx1154 gfx1170 gfx1171 gfx1172"
 )
 
 PRODUCTS = {
@@ -54,29 +62,34 @@ PRODUCTS = {
     "gfx1011": "Radeon Pro V520",
     "gfx1012": "Radeon RX 5500",
     "gfx1030": "Radeon RX 6800 to RX 6950 and Radeon Pro W6800",
-    "gfx1031": "Radeon RX 6700",
-    "gfx1032": "Radeon RX 6600",
+    "gfx1031": "Radeon RX 6700 and RX 6800M",
+    "gfx1032": "Radeon RX 6600 and RX 6800S",
+    "gfx1033": "Steam Deck graphics",
     "gfx1034": "Radeon RX 6400 and RX 6500",
     "gfx1035": "Radeon 660M and 680M",
+    "gfx1036": "Radeon 610M, also in desktop Ryzen processors",
     "gfx1100": "Radeon RX 7900 and Radeon Pro W7800 and W7900",
     "gfx1101": "Radeon RX 7700 and RX 7800",
-    "gfx1102": "Radeon RX 7600",
+    "gfx1102": "Radeon RX 7600 and RX 7700S",
     "gfx1103": "Radeon 760M and 780M",
     "gfx1150": "Radeon 880M and 890M",
     "gfx1151": "Radeon 8050S and 8060S",
     "gfx1152": "Radeon 840M and 860M",
+    "gfx1153": "Radeon 820M",
     "gfx1200": "Radeon RX 9060",
-    "gfx1201": "Radeon RX 9070",
+    "gfx1201": "Radeon RX 9070 and Radeon AI Pro R9700",
 }
 
 # What clang builds for when it is given no target and finds no GPU: gfx803 up to clang 15.
 COMPILER_DEFAULTS = ("gfx906", "gfx803")
 
 # The first soname of libamdhip64 that loads each thing. A soname does not tell 6.0 from 6.4, so 6 means 6.4.
-RUNTIME_FOR_COMPRESSION = {1: 6, 2: 6, 3: 7}
+NO_KNOWN_RUNTIME = 10_000
+# Debian's libamdhip64.so.6 leaves bundles to comgr 7, which reads versions 2 and 3 only.
+RUNTIME_FOR_COMPRESSION = {1: NO_KNOWN_RUNTIME, 2: 6, 3: 6}
 RUNTIME_FOR_CODE_OBJECT_VERSION = {6: 6}
 RUNTIME_FOR_GENERIC_TARGETS = 6
-RUNTIME_FOR_GENERIC_MEMBER = {"gfx1152": 7, "gfx1153": 7}
+RUNTIME_FOR_GENERIC_MEMBER = {"gfx1152": 7, "gfx1153": 7, "gfx1154": NO_KNOWN_RUNTIME}
 
 # Debian 13 patches its runtime to fall back on a sibling's code: each GPU on the right can run code for the left.
 RUNTIME_FALLBACKS = {
@@ -106,7 +119,8 @@ ROCM_ARCHITECTURES = ("amd64", "arm64", "ppc64el")
 RUNTIME_LIBRARIES = "amdhip64 hiprtc hsa-runtime64 amd_comgr OpenCL"
 KERNEL_LIBRARIES = (
     "rocblas hipblas hipblaslt rocsolver hipsolver rocsparse hipsparse hipsparselt rocfft hipfft hipfftw "
-    "rocrand hiprand rocalution rocalution_hip hiptensor MIOpen migraphx rccl rocdecode rocjpeg rocshmem"
+    "rocrand hiprand rocalution rocalution_hip hiptensor MIOpen migraphx rccl rocdecode rocjpeg rocshmem "
+    "migraphx_c rpp hipsolver_fortran"
 )
 
 # How calls to those libraries are spelled, for object files, which name no library.

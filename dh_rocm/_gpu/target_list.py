@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from .._errors import Error, suggestion
+from .tables import XNACK_NOT_SETTABLE
 from .targets import FEATURES, KNOWN_PROCESSORS, PROCESSOR_PATTERN, SPIRV, Target, has_feature, in_order
 
 
@@ -23,11 +24,16 @@ class TargetList(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        return [
-            f"{processor} is not a processor that this version of dh-rocm knows; check its spelling"
-            for processor in self.processors
-            if processor not in KNOWN_PROCESSORS and processor != SPIRV
-        ]
+        warnings = []
+        for target in self.targets:
+            processor = target.processor
+            if processor not in KNOWN_PROCESSORS and processor != SPIRV:
+                warnings.append(
+                    f"{processor} is not a processor that this version of dh-rocm knows; check its spelling"
+                )
+            elif target.xnack and processor in XNACK_NOT_SETTABLE.split():
+                warnings.append(f"clang 23 refuses an xnack setting for {processor}; write it without one")
+        return list(dict.fromkeys(warnings))
 
     def __str__(self) -> str:
         suffixes = {processor: f"={name}" for processor, name in self.names.items()}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import synthetic
-from support.commands import brief, check, run, write_tree
+from support.commands import REPOSITORY, brief, check, run, write_tree
 from support.compilers import NEWEST
 
 from dh_rocm._gpu import tables
@@ -59,9 +59,9 @@ def test_a_wrong_list_gets_the_cause_and_the_nearest_spelling(text, message):
 
 
 def test_a_well_formed_new_name_is_accepted_with_a_warning():
-    listed = parse_target_list("gfx12-5-generic gfx1250-strict gfx90a")
+    listed = parse_target_list("gfx14-5-generic gfx1450-strict gfx90a")
     assert len(listed.targets) == 3
-    assert [warning.split()[0] for warning in listed.warnings] == ["gfx12-5-generic", "gfx1250-strict"]
+    assert [warning.split()[0] for warning in listed.warnings] == ["gfx14-5-generic", "gfx1450-strict"]
 
 
 def test_debians_order():
@@ -87,10 +87,26 @@ def test_a_name_is_read_whole(name, processors):
     assert processors_in(name) == processors
 
 
+AFTER_LLVM_22 = r"gfx(1154|117.|1250-strict|1310|(11-7|12-5|13)-generic)"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '  X(0x7f, EF_AMDGPU_MACH_AMDGCN_GFX14_GENERIC, "gfx14-generic")',
+        "EF_AMDGPU_MACH_AMDGCN_GFX90A = 0x03f,\nEF_AMDGPU_MACH_AMDGCN_GFX14_GENERIC = 0x07f,",
+    ],
+)
+def test_a_new_llvms_header_shows_what_the_tables_lack(tmp_path, header):
+    script = REPOSITORY / "tests/system/llvm_tables.py"
+    result = run("python", script, write_tree(tmp_path, {"ELF.h": header}) / "ELF.h", status=1)
+    assert result.stdout.splitlines()[0] == "PROCESSOR_BY_MACH lacks 0x7f: gfx14-generic"
+
+
 def test_the_tables_agree_with_llvm(cc, tmp_path):
     (tmp_path / "empty.s").touch()
     for mach, processor in tables.PROCESSOR_BY_MACH.items():
-        if processor in ("gfx940", "gfx941"):  # dropped after LLVM 19
+        if processor in ("gfx940", "gfx941") or re.fullmatch(AFTER_LLVM_22, processor):  # those two left with LLVM 20
             continue
         options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-filetype=obj", tmp_path / "empty.s"]
         flags = int.from_bytes(cc.make(f"llvm-mc-{NEWEST}", *options).read_bytes()[48:52], "little")
