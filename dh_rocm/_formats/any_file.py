@@ -47,6 +47,8 @@ def form_of(head: bytes) -> str:
 
 def why_it_stays_whole(contents: Contents) -> str:
     """Empty for a form from which one GPU's code can be taken out."""
+    if contents.is_wrapped:
+        return "it is compressed as a whole"
     if contents.has_offload_images:
         return "OpenMP's offload images cannot be taken apart"
     if contents.form in (ARCHIVE, THIN_ARCHIVE):
@@ -54,6 +56,36 @@ def why_it_stays_whole(contents: Contents) -> str:
     if contents.form == HOST_ELF and not contents.is_linked:
         return "it is an object file that is not linked yet"
     return "" if contents.form in (HOST_ELF, BUNDLE) else f"a {contents.form} cannot be taken apart"
+
+
+def is_wrapped(head: bytes) -> bool:
+    """Whether it is in gzip, xz or zstd."""
+    return head.startswith((b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"))
+
+
+def read_wrapped(window: Window, effort: Effort) -> Contents | None:
+    """None unless a loose kernel is inside."""
+    from .compression import decompressed
+    from .spool import Spool
+
+    try:
+        head = next(filter(None, decompressed(window, is_peeking=True)), b"")
+    except FormatError:
+        return None  # if its name says that it is a kernel, the check reports it
+    form = form_of(head[:HEAD_SIZE])
+    if form not in LOOSE_FORMS:
+        return None
+    with Spool() as spool:
+        try:
+            inner = spool.whole(decompressed(window), limits.DECOMPRESSED_BUNDLE)
+            contents = read_contents(inner, effort)
+            share = window.size / inner.size
+            contents.units = [unit._replace(stored_share=unit.stored_share * share) for unit in contents.units]
+        except FormatError as failure:
+            contents = Contents(effort)
+            contents.form, contents.error = form, str(failure)
+    contents.is_wrapped = True
+    return contents
 
 
 def read_contents(window: Window, effort: Effort) -> Contents:

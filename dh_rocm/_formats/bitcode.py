@@ -3,7 +3,7 @@
 import re
 
 from .._errors import FormatError
-from .._gpu.targets import SPIRV, Target, has_feature, parse_id
+from .._gpu.targets import FEATURES, SPIRV, Target, has_feature, parse_id
 from . import bundle, compressed_bundle, offload_binary
 from .bitstream import Bitstream, Record
 from .fat_binary import read_bundles
@@ -12,7 +12,10 @@ from .window import Window
 
 _MODULE, _ATTRIBUTE_GROUPS, _CONSTANTS = 8, 10, 11
 _TRIPLE, _SECTION_NAME, _GLOBAL_VARIABLE = 2, 5, 7
-_STRING = 8
+_GLOBALS = (_GLOBAL_VARIABLE, 8, 14, 15)  # and functions, aliases and ifuncs
+_SET_TYPE, _NULL, _STRING = 1, 2, 8
+_METADATA = 15
+_VALUE, _NODE, _STRINGS = 2, 3, 35
 _DEVICE_SECTIONS = (".hip_fatbin", ".llvm.offloading")
 
 
@@ -72,13 +75,40 @@ def _read_device_module(window: Window, contents: Contents) -> None:
     """A module whose functions name no processor, as in the device libraries, is for any, and is no unit."""
     stream = Bitstream(window)
     stream.wanted_blocks = {_MODULE, _ATTRIBUTE_GROUPS}
-    targets = {_target_of(record) for record in stream.records() if record.block == _ATTRIBUTE_GROUPS}
+    flags = _features_in_flags(window)
+    targets = {_target_of(record, flags) for record in stream.records() if record.block == _ATTRIBUTE_GROUPS}
     known = sorted(target for target in targets if target is not None)
     if known:
-        contents.add_unit(Unit(tuple(CodeObject(target, window.size // len(known)) for target in known)))
+        code = tuple(CodeObject(target, window.size // len(known)) for target in known)
+        contents.add_unit(Unit(code, is_relocatable=True))
 
 
-def _target_of(attributes: Record) -> Target | None:
+def _features_in_flags(window: Window) -> dict[str, str]:
+    """From LLVM 24 on, xnack and sramecc are module flags: nodes of a behaviour, a name and a constant."""
+    if not any(window.contains(f"amdgpu.{feature}".encode()) for feature in FEATURES):
+        return {}
+    stream = Bitstream(window)
+    stream.wanted_blocks = {_MODULE, _CONSTANTS, _METADATA}
+    is_zero: list[bool] = []  # by value: the globals, and then the constants
+    metadata: list[str | int] = []  # the strings, and then the numbers of values. Nodes come after both
+    settings = {}
+    for record in stream.records():
+        if (record.block == _MODULE and record.code in _GLOBALS) or (
+            record.block == _CONSTANTS and record.code != _SET_TYPE
+        ):
+            is_zero.append((record.block, record.code) == (_CONSTANTS, _NULL))
+        elif (record.block, record.code) == (_METADATA, _STRINGS):
+            metadata += record.strings()
+        elif (record.block, record.code) == (_METADATA, _VALUE):
+            metadata += record.values[1:2]
+        elif (record.block, record.code) == (_METADATA, _NODE) and len(record.values) == 3:
+            name, value = (metadata[number - 1] if 0 < number <= len(metadata) else "" for number in record.values[1:])
+            if isinstance(name, str) and isinstance(value, int) and value < len(is_zero):
+                settings[name.removeprefix("amdgpu.")] = "-" if is_zero[value] else "+"
+    return settings
+
+
+def _target_of(attributes: Record, flags: dict[str, str]) -> Target | None:
     text = attributes.text()
     processor = re.search(r"target-cpu\0([^\0]+)\0", text)
     if processor is None or parse_id(processor[1]) is None:
@@ -87,7 +117,7 @@ def _target_of(attributes: Record) -> Target | None:
     settings = {feature[1:]: feature[:1] for feature in features[1].split(",")} if features else {}
 
     def setting(feature: str) -> str:
-        sign = settings.get(feature, "")
+        sign = settings.get(feature) or flags.get(feature, "")
         return sign if sign in ("+", "-") and has_feature(processor[1], feature) else ""
 
     return Target(processor[1], setting("sramecc"), setting("xnack"))

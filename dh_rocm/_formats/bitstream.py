@@ -26,11 +26,25 @@ class Record(NamedTuple):
         tail = self.data.peek(0, limits.NAME_LENGTH) if self.data else b""
         return (bytes(value & 0xFF for value in self.values) + tail).decode("latin-1")
 
+    def strings(self) -> list[str]:
+        """Of a record of metadata strings, whose blob has all their lengths and then all their characters."""
+        if self.data is None or len(self.values) < 2:
+            raise FormatError("the bitcode's metadata has no strings")
+        count, position = self.values[:2]
+        limits.enforce(count, 2 * self.data.size, "the number of strings in the bitcode")
+        lengths = Bitstream(self.data, position=0)
+        strings = []
+        for _ in range(count):
+            length = lengths.number(6)
+            strings.append(self.data.peek(position, min(length, 64)).decode("latin-1"))
+            position += length
+        return strings
+
 
 class Bitstream:
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, position: int = 32) -> None:
         self._window = window
-        self._position = 32  # in bits, past the magic
+        self._position = position  # in bits; a file starts with its magic
         self._operands = 0
         self._buffer = self._buffer_start = self._buffer_end = 0
         self._shared_abbreviations: dict[int, list[_Abbreviation]] = {}
@@ -47,7 +61,7 @@ class Bitstream:
 
     def _block(self, depth: int) -> Iterator[Record]:
         limits.enforce(depth, limits.NESTING, "the nesting of bitcode blocks")
-        block, width = self._vbr(8), self._vbr(4)
+        block, width = self.number(8), self.number(4)
         self._align()
         end = self._fixed(32) * 32 + self._position
         if end > self._window.size * 8 or not 2 <= width <= 32:
@@ -78,15 +92,15 @@ class Bitstream:
                 raise FormatError("a record of the bitcode runs past its block")
 
     def _abbreviation(self) -> _Abbreviation:
-        count = self._vbr(5)
+        count = self.number(5)
         limits.enforce(count, 256, "the number of operands in a bitcode abbreviation")
         operands = []
         for _ in range(count):
             if self._fixed(1):
-                operands.append((_LITERAL, self._vbr(8)))
+                operands.append((_LITERAL, self.number(8)))
                 continue
             encoding = self._fixed(3)
-            width = self._vbr(5) if encoding in (_FIXED, _VBR) else 0
+            width = self.number(5) if encoding in (_FIXED, _VBR) else 0
             if not _FIXED <= encoding <= _BLOB or width > 64 or (encoding, width) == (_VBR, 1):
                 raise FormatError("the bitcode has a corrupt abbreviation")
             operands.append((_LITERAL, 0) if encoding in (_FIXED, _VBR) and not width else (encoding, width))
@@ -94,8 +108,8 @@ class Bitstream:
 
     def _record(self, block: int, kind: int, abbreviations: list[_Abbreviation]) -> Record:
         if kind == _UNABBREVIATED:
-            code = self._vbr(6)
-            return Record(block, code, [self._vbr(6) for _ in range(self._count())], None)
+            code = self.number(6)
+            return Record(block, code, [self.number(6) for _ in range(self._count())], None)
         if kind - 4 >= len(abbreviations):
             raise FormatError("the bitcode uses an abbreviation that it does not define")
         values: list[int] = []
@@ -103,14 +117,14 @@ class Bitstream:
         operands = iter(abbreviations[kind - 4])
         for encoding, width in operands:
             if encoding == _BLOB:
-                size = self._vbr(6)
+                size = self.number(6)
                 self._align()
                 data = self._bytes(size)
                 self._align()
             elif encoding == _ARRAY:
                 element = next(operands, (_ARRAY, 0))
                 if element == (_FIXED, 8):
-                    data = self._bytes(self._vbr(6))
+                    data = self._bytes(self.number(6))
                 elif element[0] in (_FIXED, _VBR, _CHAR6):
                     values += [self._scalar(*element) for _ in range(self._count())]
                 else:
@@ -122,7 +136,7 @@ class Bitstream:
         return Record(block, values[0], values[1:], data)
 
     def _count(self) -> int:
-        count = self._vbr(6)
+        count = self.number(6)
         limits.enforce(count, limits.METADATA_SIZE, "the length of a bitcode record")
         return count
 
@@ -131,7 +145,7 @@ class Bitstream:
             return width
         if encoding == _CHAR6:
             return _CHAR6_ALPHABET[self._fixed(6)]
-        return self._fixed(width) if encoding == _FIXED else self._vbr(width)
+        return self._fixed(width) if encoding == _FIXED else self.number(width)
 
     def _bytes(self, size: int) -> Window:
         start, shift = divmod(self._position, 8)
@@ -155,7 +169,7 @@ class Bitstream:
         self._position += width
         return self._buffer >> (position - self._buffer_start) & ((1 << width) - 1)
 
-    def _vbr(self, width: int) -> int:
+    def number(self, width: int) -> int:
         value, more = 0, 1 << (width - 1)
         for shift in range(0, 70, width - 1):
             piece = self._fixed(width)

@@ -9,6 +9,7 @@ from .._errors import FormatError
 from .._gpu.targets import SPIRV, Target, parse_id
 from . import limits
 from .code_object import HEADER_SIZE, read_payload
+from .kernels import Names, compared
 from .model import CodeObject, Contents, Unit
 from .window import Window
 
@@ -35,7 +36,7 @@ def read_bundle(
 def add_entries(
     window: Window, entries: Iterable[Entry], contents: Contents, readable: int | None = None, unit: Unit | None = None
 ) -> None:
-    code: list[CodeObject] = []
+    code: list[tuple[CodeObject, Names]] = []
     is_for_amd = False
     try:
         for entry_id, offset, size in entries:
@@ -45,13 +46,14 @@ def add_entries(
             elif target is not None:
                 is_for_amd = True
                 payload = window.part(offset, size, "an entry of the bundle")
-                if readable is not None and offset + (size if contents.effort.debug_info else HEADER_SIZE) > readable:
-                    code.append(CodeObject(target, size, _peek_version(payload, readable - offset)))
+                needed = size if contents.effort.reads_sections else HEADER_SIZE
+                if size and readable is not None and offset + needed > readable:
+                    code.append((CodeObject(target, size, _peek_version(payload, readable - offset)), None))
                 elif size:
                     code.append(read_payload(payload, target, contents))
     finally:
         if code or is_for_amd:
-            contents.add_unit(Unit(tuple(code), *unit[1:]) if unit else Unit(tuple(code)))
+            contents.add_unit(Unit(compared(code), *unit[1:]) if unit else Unit(compared(code), is_relocatable=True))
 
 
 def _peek_version(payload: Window, readable: int) -> int:

@@ -7,7 +7,7 @@ from struct import Struct
 from .._errors import FormatError
 from .._gpu.tables import PROCESSOR_BY_MACH
 from .._gpu.targets import SPIRV, Target, has_feature, parse_id
-from . import elf, limits
+from . import elf, kernels, limits
 from .model import CodeObject, Contents, Unit
 from .window import Window
 
@@ -27,21 +27,21 @@ def is_code_object(head: bytes) -> bool:
 
 def read_bare(window: Window, contents: Contents) -> None:
     contents.breaks_strip = contents.breaks_dwz = True
-    code = _read(window, window.peek(0, HEADER_SIZE), None, contents)
-    contents.add_unit(Unit((code,)))
+    code, _ = _read(window, window.peek(0, HEADER_SIZE), None, contents)
+    contents.add_unit(Unit((code,), is_relocatable=bool(contents.member) and code.flaw == kernels.NOT_LINKED))
 
 
-def read_payload(window: Window, label: Target, contents: Contents) -> CodeObject:
+def read_payload(window: Window, label: Target, contents: Contents) -> tuple[CodeObject, kernels.Names]:
     """The code behind an entry that is labelled as an AMD GPU's."""
     head = window.peek(0, HEADER_SIZE)
     if is_code_object(head):
         return _read(window, head, label, contents)
     if head.startswith((BITCODE_MAGIC, b"!<arch>\n")) or label.processor == SPIRV:
-        return CodeObject(label, window.size)
+        return CodeObject(label, window.size), None
     raise FormatError(f"the entry for {label} holds neither an AMDGPU code object nor bitcode")
 
 
-def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> CodeObject:
+def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> tuple[CodeObject, kernels.Names]:
     if len(head) < HEADER_SIZE:
         raise FormatError("the header of a code object is cut short")
     os_abi, abi_version, _, table_offset, flags, sections = _HEADER.unpack(head)
@@ -51,12 +51,26 @@ def _read(window: Window, head: bytes, label: Target | None, contents: Contents)
     if version > _NEWEST_VERSION:
         raise FormatError(f"code object version {version} is newer than this version of dh-rocm")
     stated = _target_in_flags(flags, version)
-    debug_size = _debug_size(window, contents) if contents.effort.debug_info else 0
     if label is None:
-        return CodeObject(stated or _target_in_notes(window, flags), window.size, version, debug_size)
-    if stated is not None and stated != label and _contradicts(stated, label, version):
-        return CodeObject(stated, window.size, version, debug_size, label)
-    return CodeObject(label, window.size, version, debug_size)
+        code = CodeObject(stated or _target_in_notes(window, flags), window.size, version)
+    elif stated is not None and stated != label and _contradicts(stated, label, version):
+        code = CodeObject(stated, window.size, version, label=label)
+    else:
+        code = CodeObject(label, window.size, version)
+    return _looked_into(window, code, contents) if contents.effort.reads_sections else (code, None)
+
+
+def _looked_into(window: Window, code: CodeObject, contents: Contents) -> tuple[CodeObject, kernels.Names]:
+    file = elf.Elf(window)
+    contents.examine(file.tables_size)
+    debug = [each.size for each in file.sections if each.name.startswith(b".debug_") and each.type != elf.SHT_NOBITS]
+    if not contents.effort.kernels:
+        return code._replace(debug_size=sum(debug)), None
+    names = kernels.kernel_names(file, code.version, contents)
+    count = None if names is None else len(names)
+    return code._replace(
+        debug_size=sum(debug), kernel_count=count, flaw=kernels.flaw_of(file, code.version, names)
+    ), names
 
 
 def _contradicts(stated: Target, label: Target, version: int) -> bool:
@@ -76,9 +90,11 @@ def _target_in_flags(flags: int, version: int) -> Target | None:
     if version < 3:
         return Target(processor)
 
-    # Version 3 has one bit a feature, and writes "any" as "on".
+    # Version 3 has one bit a feature. The compiler sets it for "any" too, but to the runtime it means "on".
     def setting(feature: str, bit: int) -> str:
-        return "-" if has_feature(processor, feature) and not flags & bit else ""
+        if not has_feature(processor, feature):
+            return ""
+        return "+" if flags & bit else "-"
 
     return Target(processor, setting("sramecc", 0x200), setting("xnack", 0x100))
 
@@ -89,13 +105,7 @@ def _target_in_notes(window: Window, flags: int) -> Target:
     for section in [section for section in file.sections if section.type == _SHT_NOTE][:8]:
         notes = file.data(section)
         tail = notes.peek(max(notes.size - limits.MIB, 0), limits.MIB)
-        match = re.search(rb"amdgcn-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)
+        match = re.search(rb"amdg(?:cn|pu[0-9a-z.]*)-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)
         if match and (target := parse_id(match[1].decode())):
             return target
     raise FormatError(f"the code object is for processor number {flags & 0xFF:#x}, which is not known")
-
-
-def _debug_size(window: Window, contents: Contents) -> int:
-    file = elf.Elf(window)
-    contents.examine(file.tables_size)
-    return sum(each.size for each in file.sections if each.name.startswith(b".debug_") and each.type != elf.SHT_NOBITS)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from struct import Struct
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,9 @@ ZLIB, ZSTD = 0, 1
 _HEAD_SIZE = 128 * 1024
 # zstd's decompressobj cannot be told how much to return, so small feeds are what bounds the memory.
 _FEED_SIZE = 512
+_LARGEST_IN_MEMORY = 192 * limits.MIB
+_memory_left = 2 * _LARGEST_IN_MEMORY  # for all threads together
+_memory_freed = threading.Condition()
 
 
 def read_compressed_bundle(window: Window, contents: Contents) -> int:
@@ -36,12 +41,36 @@ def read_compressed_bundle(window: Window, contents: Contents) -> int:
     else:
         from .spool import Spool
 
-        with Spool() as spool:
-            raw = bundle.inflate(spool)
+        with Spool() as spool, _memory_for(bundle.raw_size) as has_memory:
+            raw = bundle.inflate_in_memory() if has_memory and bundle.is_one_zstd_frame() else bundle.inflate(spool)
             contents.decompressed += raw.size
             read_bundle(raw, contents, None, bundle.version, bundle.length / max(raw.size, 1))
     limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
     return bundle.length
+
+
+def length_if_large(window: Window) -> int:
+    """0 unless the bundle says where it ends, and is worth a thread."""
+    bundle = CompressedBundle(window)
+    return bundle.length if bundle.raw_size > _HEAD_SIZE else 0
+
+
+@contextmanager
+def _memory_for(size: int) -> Iterator[bool]:
+    """Waits for other threads to leave room. Gives False for a bundle that would never fit."""
+    global _memory_left
+    if not _HEAD_SIZE < size <= _LARGEST_IN_MEMORY:
+        yield False
+        return
+    with _memory_freed:
+        _memory_freed.wait_for(lambda: _memory_left >= size)
+        _memory_left -= size
+    try:
+        yield True
+    finally:
+        with _memory_freed:
+            _memory_left += size
+            _memory_freed.notify_all()
 
 
 class CompressedBundle:
@@ -72,17 +101,37 @@ class CompressedBundle:
 
     def inflate(self, spool: Spool) -> Window:
         """The plain bundle inside, verified."""
-        pieces = self.verified_pieces()
+        pieces = self._verified(self._pieces())
         raw = spool.window(pieces, self.raw_size)
         raw.peek(self.raw_size - 1, 1)
         next(pieces, None)  # the stream's end, where it is verified
         return raw
 
-    def verified_pieces(self) -> Iterator[bytes]:
+    def is_one_zstd_frame(self) -> bool:
+        """As LLVM writes it: the frame states the size, so it needs no window beside the result."""
+        import zstandard
+
+        is_known = self.method == ZSTD and 0 < self.length <= _LARGEST_IN_MEMORY
+        try:
+            return is_known and zstandard.frame_content_size(self._data.peek(0, 18)) == self.raw_size
+        except zstandard.ZstdError:
+            return False
+
+    def inflate_in_memory(self) -> Window:
+        import zstandard
+
+        try:
+            raw = zstandard.ZstdDecompressor().decompress(self._data.read(0, self._data.size, "a compressed bundle"))
+        except zstandard.ZstdError as failure:
+            raise FormatError(f"a compressed bundle is corrupt: {failure}") from None
+        (raw,) = self._verified([raw])
+        return Window.of_bytes(raw)
+
+    def _verified(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         import hashlib
 
         checksum, size = hashlib.md5(usedforsecurity=False), 0
-        for piece in self._pieces():
+        for piece in pieces:
             size += len(piece)
             if size > self.raw_size:
                 raise FormatError("a compressed bundle holds more than its header says")

@@ -11,10 +11,15 @@ from .window import Window
 
 MAGIC = b"\x7fELF"
 ET_REL = 1
+PT_LOAD = 1
+_PT_GNU_STACK, _PF_X = 0x6474E551, 1
+_EM_X86_64 = 62
 SHT_SYMTAB, SHT_DYNAMIC, SHT_NOBITS, SHT_DYNSYM = 2, 6, 8, 11
 _DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _BUILD_ID_START = 16  # after the note's header and the name "GNU"
 _SHN_XINDEX = 0xFFFF
+_SEGMENT_COUNT = Struct("<56xH")
+_SEGMENT = Struct("<IIQ16xQ16x")
 
 
 class _Layouts(NamedTuple):
@@ -49,6 +54,13 @@ class Section(NamedTuple):
     link: int
 
 
+class Segment(NamedTuple):
+    type: int
+    flags: int
+    offset: int
+    size: int
+
+
 class Elf:
     def __init__(self, window: Window) -> None:
         self.window = window
@@ -58,6 +70,9 @@ class Elf:
         self._layouts = _LAYOUTS[identity[4:6]]
         header = window.unpack(self._layouts.header, 0, "the ELF header")
         self.type: int = header[0]
+        self._machine: int = header[1]
+        self._identity = identity
+        self._segments_offset: int = header[3]
         self.tables_size = 0
         self.sections = self._read_sections(header[4], *header[6:])
 
@@ -80,6 +95,20 @@ class Elf:
             raise FormatError("the ELF section names are corrupt")
         self.tables_size = count * entry_size + len(names)
         return [Section(_name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows]
+
+    def segments(self) -> list[Segment]:
+        """Only of a 64-bit file, since ROCm has no others."""
+        if self._identity[4:6] != b"\x02\x01":
+            return []
+        (count,) = self.window.unpack(_SEGMENT_COUNT, 0, "the ELF header")
+        table = self.window.read(self._segments_offset, count * _SEGMENT.size, "the ELF segment table")
+        return list(map(Segment._make, _SEGMENT.iter_unpack(table)))
+
+    def has_executable_stack(self) -> bool:
+        """On amd64, a file that does not say gets one."""
+        segments = self.segments()
+        flags = [segment.flags for segment in segments if segment.type == _PT_GNU_STACK]
+        return bool(flags[0] & _PF_X) if flags else bool(segments) and self._machine == _EM_X86_64
 
     def data(self, section: Section) -> Window:
         return self.window.part(section.offset, section.size, f"section {os.fsdecode(section.name)}")

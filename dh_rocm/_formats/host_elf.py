@@ -13,6 +13,7 @@ from .window import Window
 
 _SHT_LLVM_OFFLOADING = 0x6FFF4C0B
 _WRAPPER = Struct("<8xQ8x")  # what a translation unit registers: the address of its bundle
+_KPACK_WRAPPER = Struct("<4s12xQ")  # or else its number
 
 
 def read_host_elf(window: Window, contents: Contents) -> None:
@@ -53,8 +54,11 @@ def read_host_elf(window: Window, contents: Contents) -> None:
         from .kpack import read_reference
 
         read_reference(file.data(by_name[b".rocm_kpack_ref"]), contents)
+        contents.kpack_units = _kpack_units(file.data(wrappers)) if wrappers else []
     elif wrappers and file.type != ET_REL:
         contents.has_unlinked_stubs |= b".hip_fatbin" not in by_name or _imports(file, SHT_DYNSYM, rb"__hip_fatbin")
+    if contents.is_linked and len(contents.units) > units_before and contents.effort.kernels:
+        contents.has_executable_stack = file.has_executable_stack()
     if file.type == ET_REL and len(contents.units) == units_before and not contents.calls_rocm:
         contents.calls_rocm = _imports(file, SHT_SYMTAB, ROCM_SYMBOL_PATTERN)
 
@@ -67,6 +71,11 @@ def _read_relocatable_device_code(file: Elf, sections: list[Section], contents: 
     ]
     limits.enforce(len(entries), limits.ENTRIES_PER_BUNDLE, "the number of device code sections")
     bundle.add_entries(file.window, entries, contents)
+
+
+def _kpack_units(wrappers: Window) -> list[int]:
+    table = wrappers.read(0, wrappers.size - wrappers.size % _KPACK_WRAPPER.size, "section .hipFatBinSegment")
+    return [number for magic, number in _KPACK_WRAPPER.iter_unpack(table) if magic == b"HIPK"]
 
 
 def _verify_wrappers(wrappers: Window, fatbin: Section, starts: set[int]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .._errors import FormatError
 from .._gpu.targets import Target, in_order
 from . import limits
 
@@ -11,6 +12,11 @@ class Effort(NamedTuple):
 
     debug_info: bool = False
     whole_payloads: bool = False
+    kernels: bool = False  # each code object's kernels, and whether it can be loaded
+
+    @property
+    def reads_sections(self) -> bool:
+        return self.debug_info or self.kernels
 
 
 class CodeObject(NamedTuple):
@@ -19,6 +25,15 @@ class CodeObject(NamedTuple):
     version: int = 0  # 0 for bitcode and SPIR-V, and where the payload was not read
     debug_size: int = 0
     label: Target | None = None  # the entry ID, where the code object contradicts it
+    kernel_count: int | None = None  # None where that was not read, or cannot be
+    lacked_count: int = 0  # kernels that only other code objects of its unit have
+    lacked_examples: tuple[str, ...] = ()
+    flaw: str = ""  # why no runtime can load it
+
+    @property
+    def is_hollow(self) -> bool:
+        """Whether it has none of its unit's kernels."""
+        return self.kernel_count == 0 and self.lacked_count > 0
 
 
 class Unit(NamedTuple):
@@ -28,6 +43,7 @@ class Unit(NamedTuple):
     name: str = ""  # the archive member, or the host file that a kpack archive holds it for
     compression: int = 0  # the CCOB version
     stored_share: float = 1.0  # bytes in the file for each byte of code
+    is_relocatable: bool = False  # a later link makes the code that is loaded
 
     @property
     def targets(self) -> frozenset[Target]:
@@ -52,7 +68,10 @@ class Contents:
         self.has_offload_images = False
         self.calls_rocm = False
         self.has_unlinked_stubs = False
+        self.has_executable_stack = False
+        self.is_wrapped = False  # in gzip, xz or zstd
         self.fatbin_size = 0
+        self.kpack_units: list[int] = []  # the numbers by which a host file asks its archives for code
         self.kpack_name: str | None = None
         self.kpack_paths: list[str] = []
         self.thin_members: list[str] = []
@@ -67,6 +86,15 @@ class Contents:
         self._code_objects += len(unit.code)
         limits.enforce(len(self.units), limits.UNITS_PER_FILE, "the number of bundles")
         limits.enforce(self._code_objects, limits.CODE_OBJECTS_PER_FILE, "the number of code objects")
+
+    def absorb(self, other: "Contents") -> None:
+        """Takes over what another thread has read of the same file."""
+        self.decompressed += other.decompressed
+        self.foreign |= other.foreign
+        for unit in other.units:
+            self.add_unit(unit)
+        if other.error:
+            raise FormatError(other.error)
 
     def examine(self, size: int) -> None:
         """Tables can point at the same bytes again and again, which would let a small file take hours."""

@@ -42,6 +42,15 @@ class Spool:
 
         return Window(fetch, size)
 
+    def whole(self, pieces: Iterable[bytes], limit: int) -> Window:
+        """For a stream whose size is not known beforehand."""
+        size = 0
+        for piece in pieces:
+            limits.enforce(size + len(piece), limit, "the decompressed size of the file")
+            self._write(memoryview(piece), size, size + len(piece))
+            size += len(piece)
+        return Window.of_file(self._file.fileno(), size) if self._file else Window.of_bytes(b"")
+
     def _write(self, data: memoryview, offset: int, size: int) -> None:
         try:
             if self._file is None:

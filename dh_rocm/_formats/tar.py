@@ -1,18 +1,18 @@
 """One pass over a compressed tar archive, with nothing unpacked to its own path."""
 
-import io
 import tarfile
 from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from .._errors import FormatError
-from . import limits, xz
+from . import limits
+from .compression import decompressed
 from .window import Window
 
 
 class TarStream:
     def __init__(self, window: Window) -> None:
-        self._pieces = _decompressed(window)
+        self._pieces = decompressed(window)
         self._piece = memoryview(b"")
         self._position = 0
         self._last_read = b""
@@ -73,45 +73,3 @@ class TarStream:
                 return False
             self._piece = memoryview(piece)
         return True
-
-
-def _decompressed(window: Window) -> Iterator[bytes]:
-    head = window.peek(0, 6)
-    if head.startswith((b"\xfd7zXZ\0", b"\x5d\0\0")):
-        yield from xz.decompress(window)
-    elif head.startswith((b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh")):
-        yield from _through_library(head, cast(IO[bytes], _File(window)))
-    else:
-        yield from window.chunks()
-
-
-def _through_library(head: bytes, file: IO[bytes]) -> Iterator[bytes]:
-    import bz2
-    import gzip
-    import zlib
-
-    import zstandard
-
-    reader: Any
-    if head.startswith(b"\x1f\x8b"):
-        reader = gzip.GzipFile(fileobj=file)
-    elif head.startswith(b"BZh"):
-        reader = bz2.BZ2File(file)
-    else:
-        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-    try:
-        while piece := reader.read(limits.MIB):
-            yield piece
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as failure:
-        raise FormatError(f"the compressed data is corrupt: {failure}") from None
-
-
-class _File(io.RawIOBase):
-    def __init__(self, window: Window) -> None:
-        self._window = window
-        self._offset = 0
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._window.peek(self._offset, size if size >= 0 else limits.MIB)
-        self._offset += len(data)
-        return data

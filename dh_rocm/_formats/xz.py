@@ -19,8 +19,8 @@ _PIECE_SIZE = 96 * 1024  # small enough for malloc to reuse, which saves a page 
 _DICTIONARY_MEMORY = 200 * limits.MIB
 
 
-def decompress(window: Window) -> Iterator[bytes]:
-    blocks = _blocks(window)
+def decompress(window: Window, *, in_parallel: bool = True) -> Iterator[bytes]:
+    blocks = _blocks(window) if in_parallel else []
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
     try:
         if len(blocks) > 1 and workers > 1 and max(size for _, size in blocks) <= _LARGEST_BLOCK:

@@ -4,13 +4,16 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from .._errors import InputError
 from .._formats import limits
-from .._formats.any_file import read_contents
-from .._formats.model import Contents, Effort
+from .._formats.any_file import HEAD_SIZE
+from .._formats.model import Effort
 from .._formats.window import Window
-from .package import OVERRIDES_FOLDER, File, Package, Progress
+from .._system.jobs import Jobs
+from .file import File, from_window, is_slow_to_read, unreadable
+from .package import OVERRIDES_FOLDER, Package, Progress
 
 
 @contextmanager
@@ -33,14 +36,30 @@ def opened(path: str, *, follow_link: bool = True) -> Iterator[Window]:
 
 def read_file(path: str, name: str, effort: Effort, *, follow_link: bool = True) -> File:
     with opened(path, follow_link=follow_link) as window:
-        contents = read_contents(window, effort)
-        return File(name, window.size, contents if contents.form or contents.error else None)
+        return from_window(name, window, effort)
 
 
 def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> Package:
     """Symbolic links are noted and never followed."""
     package = Package(root)
-    folders = [""]
+    with Jobs() as jobs:
+        for name, path in _regular_files(package):
+            if progress:
+                progress(name)
+            if effort.whole_payloads and is_slow_to_read(_head(path), effort):
+                jobs.start(partial(_read_member, path, name, effort), package.add)
+            else:
+                package.add(_read_member(path, name, effort))
+            if os.path.dirname(name) == OVERRIDES_FOLDER:
+                package.overrides += os.fsdecode(_head(path, limits.MIB)) + "\n"
+        jobs.finish()
+    package.resolve_thin_archives()
+    return package
+
+
+def _regular_files(package: Package) -> Iterator[tuple[str, str]]:
+    """Each by its name and its path. Links, and folders that cannot be listed, go straight into the package."""
+    root, folders = package.origin, [""]
     while folders:
         folder = folders.pop()
         try:
@@ -58,24 +77,20 @@ def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> 
             elif entry.is_dir():
                 folders.append(name + "/")
             elif entry.is_file():
-                if progress:
-                    progress(name)
-                _add_file(package, entry.path, name, effort)
-    package.resolve_thin_archives()
-    return package
+                yield name, entry.path
 
 
-def _add_file(package: Package, path: str, name: str, effort: Effort) -> None:
+def _read_member(path: str, name: str, effort: Effort) -> File:
     try:
-        package.add(read_file(path, name, effort, follow_link=False))
-        if os.path.dirname(name) == OVERRIDES_FOLDER:
-            with opened(path, follow_link=False) as window:
-                package.overrides += os.fsdecode(window.peek(0, limits.MIB)) + "\n"
+        return read_file(path, name, effort, follow_link=False)
     except InputError as failure:
-        package.add(unreadable(name, str(failure)))
+        return unreadable(name, str(failure))
 
 
-def unreadable(name: str, cause: str) -> File:
-    contents = Contents(Effort())
-    contents.error = cause
-    return File(name, 0, contents)
+def _head(path: str, size: int = HEAD_SIZE) -> bytes:
+    """Empty if it cannot be read, which reading it whole reports."""
+    try:
+        with opened(path, follow_link=False) as window:
+            return window.peek(0, size)
+    except (InputError, OSError):
+        return b""

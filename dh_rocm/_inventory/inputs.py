@@ -114,7 +114,8 @@ class _Reader(NamedTuple):
                     packages += self._deb(os.path.join(path, name))
                 except InputError as failure:
                     contents.error = str(failure)
-        return packages
+        has_own_code = any(contents.form != DEB or contents.error for _, contents in folder.readable())
+        return packages if has_own_code or len(packages) == 1 else packages[1:]
 
     def _loose_file(self, path: str) -> list[Package]:
         """A file that is named by itself has no root to stay within, so what it refers to is read too."""
@@ -125,8 +126,7 @@ class _Reader(NamedTuple):
         package.add(file)
         if file.contents:
             adopt_thin_members(path, file.contents, self._neighbour)
-            for relative in file.contents.kpack_paths[:64]:
-                archive = self._neighbour(os.path.join(os.path.dirname(path), relative))
+            for archive in map(self._neighbour, _kpack_archives(path, file.contents.kpack_paths)):
                 if archive and archive.contents:
                     package.add(archive)
         return [package]
@@ -136,3 +136,12 @@ class _Reader(NamedTuple):
             return read_file(path, path, self.effort)
         except InputError:
             return None
+
+
+def _kpack_archives(host: str, search_paths: list[str]) -> list[str]:
+    if not search_paths:
+        return []
+    import glob
+
+    paths = [os.path.join(os.path.dirname(host), relative) for relative in search_paths[:64] if "\0" not in relative]
+    return [found for path in paths for found in sorted(glob.glob(glob.escape(path).replace("@GFXARCH@", "gfx*")))]

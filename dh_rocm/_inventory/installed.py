@@ -15,7 +15,8 @@ from .._layout import relations
 from .._layout.family import Family, parent_among, parent_of
 from .._layout.paths import ordinary_path, prefix_processor
 from .._system import files, programs, root
-from .folder import read_file, unreadable
+from .file import unreadable
+from .folder import read_file
 from .package import FIELD, OVERRIDES_FOLDER, File, Package
 
 _USABLE = ("installed", "triggers-pending", "triggers-awaited")

@@ -2,24 +2,17 @@
 
 import os
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
 from .._errors import FormatError
 from .._formats import limits
 from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
 from .._formats.model import Contents, Effort
+from .file import File as File
 
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
 FIELD = "X-ROCm-GPU-Architecture"
 
 Progress = Callable[[str], None]
-
-
-class File(NamedTuple):
-    path: str
-    size: int
-    contents: Contents | None = None  # None if it has no form that can hold device code
-    link: str | None = None
 
 
 class Package:
@@ -28,6 +21,7 @@ class Package:
     def __init__(self, origin: str, *, is_loose: bool = False) -> None:
         self.origin = origin
         self.is_loose = is_loose
+        self.is_deb = False
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
         self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
@@ -43,7 +37,7 @@ class Package:
 
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""
-        root = "" if self.is_loose else f"{self.origin}/"
+        root = "" if self.is_loose or self.is_deb else f"{self.origin}/"
         self.files = {path: file for path, file in self.files.items() if not any(text in root + path for text in texts)}
 
     def readable(self) -> list[tuple[str, Contents]]:
@@ -52,7 +46,8 @@ class Package:
     def binaries_where(self, test: Callable[[Contents], bool]) -> list[str]:
         """ELF files and archives. A folder that has no others stands for its own, which keeps the list short."""
         forms = (HOST_ELF, CODE_OBJECT, ARCHIVE)
-        results = {path: test(contents) for path, contents in self.readable() if contents.form in forms}
+        binaries = [(path, contents) for path, contents in self.readable() if contents.form in forms]
+        results = {path: test(contents) for path, contents in binaries if not contents.is_wrapped}
         mixed = {""}
         for path in (path for path, passes in results.items() if not passes):
             while (path := os.path.dirname(path)) not in mixed:

@@ -11,7 +11,15 @@ import atheris
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 with atheris.instrument_imports(include=["dh_rocm", "tarfile"]):
-    from dh_rocm._formats import bitcode, kpack, offload_binary, spool  # noqa: F401 - imported late otherwise
+    from dh_rocm._formats import (  # noqa: F401 - imported late otherwise
+        bitcode,
+        compression,
+        kpack,
+        offload_binary,
+        spool,
+        tensile,
+        xz,
+    )
     from fuzz.targets import TARGETS, seeds
 from support.commands import REPOSITORY, write_tree  # noqa: E402
 from support.compilers import Compiler  # noqa: E402

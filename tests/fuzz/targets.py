@@ -5,6 +5,7 @@ import lzma
 import subprocess
 import tarfile
 import tempfile
+import zlib
 from contextlib import ExitStack
 
 import zstandard
@@ -20,11 +21,12 @@ from dh_rocm._formats.model import Effort
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target, picked
 from dh_rocm._inventory.deb import read_deb
-from dh_rocm._inventory.package import File, Package
+from dh_rocm._inventory.file import from_window
+from dh_rocm._inventory.package import Package
 from dh_rocm._rewrite.file import rewrite_of
 from dh_rocm._rewrite.pieces import StaysWhole
 
-_EFFORT = Effort(debug_info=True)
+_EFFORT = Effort(debug_info=True, whole_payloads=True, kernels=True)
 
 
 def _judged(package):
@@ -33,9 +35,9 @@ def _judged(package):
     return "refused" if "unreadable-device-code" in tags else "read"
 
 
-def any_file(data):
+def any_file(data, name="file"):
     package = Package("input")
-    package.add(File("file", len(data), read_contents(Window.of_bytes(data), _EFFORT)))
+    package.add(from_window(name, Window.of_bytes(data), _EFFORT))
     package.resolve_thin_archives()
     return _judged(package)
 
@@ -84,6 +86,8 @@ TARGETS = {
     "tar": lambda data: deb(synthetic.deb(data)),
     "xz": xz_stream,
     "thin": thin,
+    "wrapped": lambda data: any_file(data, "k.hsaco.gz"),
+    "tensile": lambda data: any_file(data, "TensileLibrary_lazy_gfx90a.dat"),
 }
 
 
@@ -107,15 +111,20 @@ def seeds(cc):
             cc.hip(flags="--cuda-device-only"),
         ],
         "offload": [cc.hip("gfx90a", "--offload-new-driver -fgpu-rdc")],
-        "bitcode": [cc.hip("gfx90a", "-flto"), cc.hip("gfx90a", f"{BARE} -emit-llvm")],
+        "bitcode": [cc.hip("gfx90a", "-flto"), cc.hip("gfx90a", f"{BARE} -emit-llvm"), cc.module_with_flags(0, 1)],
     }
     made = {
         "elf": [synthetic.host_elf(bundle)],
-        "codeobject": [code],
+        "codeobject": [code, synthetic.code_object(kernels=["a", "b"])],
+        "wrapped": [pack(bundle) for pack in (gzip.compress, lzma.compress, zstandard.compress)],
+        "tensile": [synthetic.tensile_index("a", "b_gfx90a")],
         "bundle": [bundle, bundle + b"\0" + bundle],
         "compressed": [synthetic.compressed(bundle, n, method) for n in (1, 2, 3) for method in ("zlib", "zstd")]
         + [synthetic.compressed(bundle + bytes(200_000))],
-        "offload": [synthetic.offload_binary_2({"gfx90a": code})],
+        "offload": [
+            synthetic.offload_binary({"gfx90a": code}, *form)
+            for form in ([2], [3], [3, zstandard.compress], [3, zlib.compress])
+        ],
         "ar": [
             synthetic.archive([("/", b"\0" * 4), ("//", b"long_name.o/\n"), ("/0", bundle), ("#1/4", b"b.o\0" + code)]),
             b"!<thin>\n" + synthetic.archive([("//", b"file/\n"), ("/0", b"")])[8:],

@@ -38,6 +38,16 @@ class Compiler:
     def bare(self, target, flags=""):
         return self.hip(target, f"{BARE} {flags}")
 
+    def module_with_flags(self, xnack, sramecc):
+        """Bitcode for gfx90a, with its features as LLVM 24 writes them."""
+        source = self._folder / f"flags-{xnack}-{sramecc}.ll"
+        source.write_text(
+            'target triple = "amdgcn-amd-amdhsa"\n@table = global i32 7\ndefine void @f() #0 { ret void }\n'
+            'attributes #0 = { "target-cpu"="gfx90a" }\n!llvm.module.flags = !{!0, !1}\n'
+            f'!0 = !{{i32 1, !"amdgpu.xnack", i32 {xnack}}}\n!1 = !{{i32 1, !"amdgpu.sramecc", i32 {sramecc}}}\n'
+        )
+        return self.make("llvm-as", source)
+
     def library(self, *inputs):
         return self.make("gcc", "-shared", *inputs)
 

@@ -12,14 +12,23 @@ import zstandard
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
-def code_object(flags=0x53F, size=64):
-    """Only a header, for gfx90a unless the flags say otherwise. Flags of 0 name no processor."""
-    names = b"\0.shstrtab\0"
+def code_object(flags=0x53F, size=64, kernels=()):
+    """Only a header and the kernels' names, for gfx90a unless the flags say otherwise. Flags of 0 name no processor."""
+    names = b"\0.shstrtab\0" + "".join(f"{name}.kd\0" for name in kernels).encode()
+    count = 3 if kernels else 2
     header = struct.pack(
-        "<4sBBBBB7xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 64, 2, 3, 224, 1, 0, 0, 64, flags, 64, 0, 0, 64, 2, 1
+        "<4sBBBBB7xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 64, 2, 3, 224, 1, 0, 0, 64, flags, 64, 0, 0, 64, count, 1
     )
-    sections = bytes(64) + struct.pack("<IIQQQQIIQQ", 1, 3, 0, 0, 192, len(names), 0, 0, 1, 0)
+    section = struct.Struct("<IIQQQQIIQQ")
+    sections = bytes(64) + section.pack(1, 3, 0, 0, 64 + 64 * count, len(names), 0, 0, 1, 0)
+    if kernels:
+        sections += section.pack(0, 11, 0, 0, 0, 0, 1, 0, 8, 24)
     return (header + sections + names).ljust(size, b"\0")
+
+
+def tensile_index(*names):
+    rows = [{"predicate": {"type": "True"}, "library": {"type": "Placeholder", "value": name}} for name in names]
+    return msgpack.packb({"solutions": [], "library": {"type": "Problem", "rows": rows}})
 
 
 def bundle(payloads):
@@ -41,9 +50,11 @@ def compressed(raw, version=2, method="zstd", level=3, raw_size=None):
     return b"CCOB" + struct.pack("<HH", version, method == "zstd") + header + hashlib.md5(raw).digest()[:8] + data
 
 
-def offload_binary_2(images):
+def offload_binary(images, version=2, compress=None):
+    """Version 2 or 3, which `compress` may shrink."""
+    header_size = 32 if version == 2 else 40
     entries, strings, text = b"", b"", b""
-    strings_at = 32 + 40 * len(images)
+    strings_at = header_size + 40 * len(images)
     text_at = strings_at + 48 * len(images)
     for target, image in images.items():
         table_at = strings_at + len(strings)
@@ -52,13 +63,16 @@ def offload_binary_2(images):
             text += key + b"\0" + value + b"\0"
         entries += struct.pack("<HHIQQQQ", 1, 4, 0, table_at, 2, text_at + len(text), len(image))
         text += image
-    return (
-        b"\x10\xff\x10\xad" + struct.pack("<IQQQ", 2, text_at + len(text), 32, len(images)) + entries + strings + text
-    )
+    body = entries + strings + text
+    inflated_size = header_size + len(body) if compress else 0
+    body = compress(body) + bytes(3) if compress else body
+    header = struct.pack("<IQQQQ", version, header_size + len(body), header_size, len(images), inflated_size)
+    return (b"\x10\xff\x10\xad" + header)[:header_size] + body
 
 
-def kpack(binary, *targets):
-    toc = {binary: {target: {"type": "hsaco", "ordinal": n, "original_size": 8} for n, target in enumerate(targets)}}
+def kpack(binaries, *targets):
+    entries = {target: {"type": "hsaco", "ordinal": n, "original_size": 8} for n, target in enumerate(targets)}
+    toc = dict.fromkeys(binaries.split(), entries)
     body = bytes(48 + 8 * len(targets))
     return b"KPAK" + struct.pack("<IQ", 1, 16 + len(body)) + body + msgpack.packb({"gfx_arches": targets, "toc": toc})
 

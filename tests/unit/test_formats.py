@@ -192,7 +192,7 @@ def test_spellings_of_entry_ids(tmp_path, entry_id, targets, foreign):
 
 def test_offload_binary_2_and_kpack(cc, tmp_path):
     images = {target: cc.bare(target).read_bytes() for target in BOTH}
-    write_tree(tmp_path, {"a": synthetic.offload_binary_2(images), "b": synthetic.kpack("lib", *BOTH)})
+    write_tree(tmp_path, {"a": synthetic.offload_binary(images), "b": synthetic.kpack("lib", *BOTH)})
     assert read(tmp_path / "a").common_targets == read(tmp_path / "b").common_targets == BOTH
 
 

@@ -1,0 +1,78 @@
+"""Ordinary compressed streams: a package's tar archives, and kernels that are shipped as .gz, .xz or .zst."""
+
+import io
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+from .._errors import FormatError
+from . import limits
+from .window import Window
+
+_XZ, _LZMA, _ZSTD, _GZIP, _BZIP2 = b"\xfd7zXZ\0", b"\x5d\0\0", b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh"
+
+
+def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]:
+    """Bytes that are not compressed come as they are."""
+    head = window.peek(0, 6)
+    if head.startswith((_XZ, _LZMA)):
+        from . import xz
+
+        yield from xz.decompress(window, in_parallel=not is_peeking)
+    elif head.startswith((_ZSTD, _GZIP, _BZIP2)):
+        yield from _through_library(head, cast(IO[bytes], _File(window)), 4096 if is_peeking else limits.MIB)
+    else:
+        yield from window.chunks()
+
+
+def inflated(window: Window, size: int) -> bytes:
+    """One zstd or zlib stream of a known size, which padding may follow."""
+    import zlib
+
+    import zstandard
+
+    try:
+        if window.peek(0, len(_ZSTD)) == _ZSTD:
+            data = zstandard.ZstdDecompressor().stream_reader(cast(IO[bytes], _File(window))).read(max(size, 1))
+        else:
+            data = zlib.decompressobj().decompress(window.read(0, window.size, "compressed data"), max(size, 1))
+    except (zlib.error, zstandard.ZstdError) as failure:
+        raise FormatError(f"the compressed data is corrupt: {failure}") from None
+    if len(data) != size:
+        raise FormatError("the compressed data holds less than its header says")
+    return data
+
+
+def _through_library(head: bytes, file: IO[bytes], piece_size: int) -> Iterator[bytes]:
+    import zlib
+
+    reader: Any
+    failures: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
+    if head.startswith(_GZIP):
+        import gzip
+
+        reader = gzip.GzipFile(fileobj=file)
+    elif head.startswith(_BZIP2):
+        import bz2
+
+        reader = bz2.BZ2File(file)
+    else:
+        import zstandard
+
+        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        failures = (zstandard.ZstdError,)
+    try:
+        while piece := reader.read(piece_size):
+            yield piece
+    except failures as failure:
+        raise FormatError(f"the compressed data is corrupt: {failure}") from None
+
+
+class _File(io.RawIOBase):
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._offset = 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._window.peek(self._offset, size if size >= 0 else limits.MIB)
+        self._offset += len(data)
+        return data
