@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, permutations
 
 from .._control.document import Stanza
 from .._layout import relations
@@ -10,7 +10,7 @@ from .findings import Finding
 
 
 def conflict_findings(
-    claims: Mapping[str, Iterable[tuple[str, str]]], stanzas: Mapping[str, Stanza]
+    claims: Mapping[str, Iterable[tuple[str, str]]], stanzas: Mapping[str, Stanza], architecture: str
 ) -> Iterator[Finding]:
     """A claim is a path and its alternatives group, or "". The packages of one group share its links."""
     claimants: dict[str, dict[str, str]] = defaultdict(dict)
@@ -24,14 +24,17 @@ def conflict_findings(
                 if not groups[one] or groups[one] != groups[other]:
                     shared[one, other].append(path)
     for (one, other), both in shared.items():
-        if not _conflicts(stanzas[one], stanzas[other]) and not _conflicts(stanzas[other], stanzas[one]):
+        pairs = permutations([stanzas[one], stanzas[other]])
+        if not any(_conflicts(first, second, architecture) for first, second in pairs):
             more = f", and {len(both) - 1} more of its paths" if len(both) > 1 else ""
             cause = f"{other} ships it too{more}, and there is no Conflicts between the two."
             yield Finding("file-conflict", one, min(both), cause=cause)
 
 
-def _conflicts(stanza: Stanza, other: Stanza) -> bool:
-    """A conflict with older versions only does not keep two packages of one build apart."""
+def _conflicts(stanza: Stanza, other: Stanza, architecture: str) -> bool:
+    """Only a conflict that holds for this version, architecture and these profiles keeps the two apart."""
+    from .._control.restrictions import applies
+
     names = {other.package} | relations.packages_in(other.get("Provides"))
     clauses = relations.clauses(stanza.get("Conflicts"))
-    return any(relations.package_of(clause) in names and "<<" not in clause for clause in clauses)
+    return any(relations.package_of(clause) in names and applies(clause, architecture) for clause in clauses)

@@ -16,7 +16,9 @@ from .._system import programs
 from .coverage import measured_targets
 from .subject import Subject
 
-_KERNEL_PACKAGE = re.compile(rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().split())})-?\d[\d.]*(t64)?")
+_KERNEL_PACKAGE = re.compile(
+    rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().replace('_', '[_-]').split())})-?\d[\d.]*(t64)?"
+)
 ROCM_PACKAGE = re.compile(rf"libamdhip64(-\d+)?|libhiprtc\d+|{_KERNEL_PACKAGE.pattern}")
 
 

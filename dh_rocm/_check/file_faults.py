@@ -1,17 +1,16 @@
 """Faults that do not depend on which targets are expected."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from .._formats.any_file import LOOSE_FORMS
+from .._formats.any_file import HOST_ELF
+from .._formats.kernels import NOT_LINKED
 from .._formats.model import CodeObject
 from .._gpu import tables
-from .._gpu.file_names import naming
 from .._gpu.targets import SPIRV, Target, serves
 from .findings import Finding, finding
-from .subject import Item, Subject
+from .subject import RENAMED_BY_WHEEL_TOOLS, Item, Subject
 
 _NEAR_LINK_LIMIT = (2 << 30) * 4 // 5
 
@@ -24,8 +23,8 @@ def file_findings(subject: Subject, expected: Sequence[Target]) -> Iterator[Find
         yield from _of_file(item)
         if item.contents.units:
             yield from _of_code(item, [code for unit in item.contents.units for code in unit.code])
+            yield from _flawed(item)
             yield from _unloadable(item, expected)
-    yield from _missing_tensile_indexes(subject)
 
 
 def _of_file(item: Item) -> Iterator[Finding]:
@@ -35,6 +34,8 @@ def _of_file(item: Item) -> Iterator[Finding]:
     if contents.has_unlinked_stubs:
         cause = "Objects compiled with -fgpu-rdc were probably linked by the host's linker alone."
         yield finding("unlinked-device-code", package, path, cause)
+    if contents.has_executable_stack:
+        yield finding("executable-stack", package, path, "From glibc 2.41 on, dlopen refuses such a library.")
     if contents.foreign:
         yield finding("foreign-device-code", package, path, f"It holds {' '.join(sorted(contents.foreign))}.")
     if contents.kpack_name is not None:
@@ -61,8 +62,23 @@ def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
         yield finding("device-debug-info", item.package, item.path, cause, size=debug_size)
 
 
+def _flawed(item: Item) -> Iterator[Finding]:
+    is_for_a_later_link = item.path.endswith((".o", ".obj")) and item.contents.form != HOST_ELF
+    by_flaw = defaultdict(list)
+    for unit in item.contents.units:
+        for code in unit.code:
+            if code.flaw and not (code.flaw == NOT_LINKED and (unit.is_relocatable or is_for_a_later_link)):
+                by_flaw[code.flaw].append(code.target)
+    for flaw, targets in by_flaw.items():
+        found = finding("unloadable-device-code", item.package, item.path, f"The code object {flaw}.", targets)
+        yield found._replace(own_remedy="Compile it for amdgcn-amd-amdhsa, and link it with ld.lld -shared.")
+
+
 def _unloadable(item: Item, expected: Sequence[Target]) -> Iterator[Finding]:
-    runtimes = (re.fullmatch(r"libamdhip64\.so\.(\d{1,4})", name) for name in item.contents.needed_libraries)
+    runtimes = (
+        re.fullmatch(rf"libamdhip64{RENAMED_BY_WHEEL_TOOLS}\.so\.(\d{{1,4}})", name)
+        for name in item.contents.needed_libraries
+    )
     linked = next((int(match[1]) for match in runtimes if match), None)
     if linked is None:
         return
@@ -78,25 +94,11 @@ def _unloadable(item: Item, expected: Sequence[Target]) -> Iterator[Finding]:
                 if member in wanted - {code.target.processor for code in unit.code} and serves(generic, member):
                     needs[f"{generic} on {member}"] = soname
     if unmet := {what: soname for what, soname in needs.items() if soname > linked}:
-        cause = (
-            f"It links to libamdhip64.so.{linked}, which cannot load {' or '.join(unmet)}. "
-            f"That needs libamdhip64.so.{max(unmet.values())} or later."
+        newest = max(unmet.values())
+        need = (
+            "No runtime is known to."
+            if newest == tables.NO_KNOWN_RUNTIME
+            else f"That needs libamdhip64.so.{newest} or later."
         )
+        cause = f"It links to libamdhip64.so.{linked}, which cannot load {' or '.join(unmet)}. {need}"
         yield finding("unloadable-device-code", item.package, item.path, cause)
-
-
-def _missing_tensile_indexes(subject: Subject) -> Iterator[Finding]:
-    indexed: dict[str, set[str]] = defaultdict(set)
-    for package in subject.packages:
-        for path in package.files:
-            name = os.path.basename(path)
-            if name.startswith("TensileLibrary_lazy_") and (named := naming(name if package.is_loose else path)):
-                indexed[named.pool] |= named.processors
-    with_code: dict[str, set[str]] = defaultdict(set)
-    for item in subject.code:
-        if item.naming and item.naming.pool in indexed and item.contents.form in LOOSE_FORMS:
-            with_code[item.naming.pool] |= item.naming.processors & {t.processor for t in item.contents.targets}
-    for pool, processors in with_code.items():
-        if lacking := processors - indexed[pool]:
-            cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
-            yield finding("missing-tensile-index", subject.name, pool or ".", cause, map(Target, lacking))

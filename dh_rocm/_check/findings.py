@@ -20,7 +20,7 @@ class Tag(NamedTuple):
 TAGS = {
     "missing-target": Tag(
         ERROR,
-        "Some translation unit cannot run on an expected target.",
+        "Some translation unit has no code for an expected target, or has kernels for other targets only.",
         "Pass upstream's GPU option in X-ROCm-Configure and look for --offload-arch in the build log, "
         "or drop the target from the list.",
     ),
@@ -36,7 +36,8 @@ TAGS = {
     ),
     "unreadable-device-code": Tag(
         ERROR,
-        "A file is truncated, corrupt, past a limit, or in a format version that is not known.",
+        "A file is truncated, corrupt, past a limit, or in a format version that is not known. Or a kernel file is "
+        "empty, zeros, text, a placeholder or a dangling link.",
         "Build it again. If the format is new, update dh-rocm; if it is damaged test data, override this tag.",
     ),
     "mislabelled-code-object": Tag(
@@ -54,9 +55,20 @@ TAGS = {
         "Other targets have a TensileLibrary_lazy index, and this one has code but none.",
         "Have Tensile write the index for this target: the library cannot find the code without it.",
     ),
+    "missing-tensile-file": Tag(
+        ERROR,
+        "A lazy index names a file that is not shipped, or a Tensile folder has data and no code.",
+        "Install all that Tensile wrote for this target, and look in the build log for a kernel that failed.",
+    ),
+    "identical-builds": Tag(
+        ERROR,
+        "Several per-target builds differ in no file, and no device code shows that each target is served.",
+        "Pass upstream's GPU option in X-ROCm-Configure, with {gfx} or {name}. If it has none, build once.",
+    ),
     "unloadable-device-code": Tag(
         ERROR,
-        "The HIP runtime that a file links to is too old for its compression, code object version or generic targets.",
+        "The HIP runtime that a file links to is too old for its compression, code object version or generic "
+        "targets. Or a code object is not linked, not for the HSA ABI, or not whole.",
         "Link to a newer runtime, or build without --offload-compress, with -mcode-object-version=5 "
         "and for plain processors.",
     ),
@@ -65,6 +77,16 @@ TAGS = {
         "During a build: two packages of the source ship one path, and neither conflicts with the other.",
         "Add Conflicts to one of the stanzas, or ship the path in one package only.",
     ),
+    "missing-kernels": Tag(
+        WARNING,
+        "One target lacks some kernels of a unit, or a file that the other targets have.",
+        "Look for upstream's conditions on the processor. If that target needs none of these, override this tag.",
+    ),
+    "executable-stack": Tag(
+        WARNING,
+        "A linked file with device code asks for an executable stack.",
+        "Link with -Wl,-z,noexecstack. An -fgpu-rdc link by an older clang needs that.",
+    ),
     "unexpected-target": Tag(
         WARNING,
         "There is code for a target that was not asked for.",
@@ -72,7 +94,7 @@ TAGS = {
     ),
     "half-covered-target": Tag(
         WARNING,
-        "Under a plain name there is only xnack- code, or only one sramecc setting.",
+        "Under a plain name there is only xnack- code, only one sramecc setting, or only relocatable halves.",
         "Build for the plain name or for both settings, or declare the target with its feature.",
     ),
     "dependency-lacks-target": Tag(

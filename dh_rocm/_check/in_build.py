@@ -33,6 +33,7 @@ class BuiltSource(NamedTuple):
     excluded: tuple[str, ...]
     override_files: Mapping[str, str]  # by stanza
     alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that lead into its prefixes
+    architecture: str
 
 
 class Measurement(NamedTuple):
@@ -146,10 +147,21 @@ class _Check:
         hip = [binary for binary in self._binaries if not binary.flavour]
         compiled = [binary for binary in hip if not binary.is_arch_all] or hip
         judged = [binary for binary in compiled if binary in acted]
-        if self._expected and judged and backend_was_off(self._subjects[binary.name] for binary in hip):
-            blamed = next((binary for binary in judged if binary.is_marked), judged[0]).name
+        if not (self._expected and judged):
+            return
+        blamed = self._subjects[next((binary for binary in judged if binary.is_marked), judged[0]).name]
+        subjects = [self._subjects[binary.name] for binary in hip]
+        if backend_was_off(subjects):
             cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
-            self.verdict.add(self._subjects[blamed], [finding("no-device-code", blamed, None, cause, self._expected)])
+            self.verdict.add(blamed, [finding("no-device-code", blamed.name, None, cause, self._expected)])
+        elif self._were_builds_identical() and not any(subject.may_have_code() for subject in subjects):
+            cause = "Every target's build gave the same files. Code that is embedded as an array is for one at most."
+            self.verdict.add(blamed, [finding("identical-builds", blamed.name, None, cause, self._expected)])
+
+    def _were_builds_identical(self) -> bool:
+        source = self._source
+        has_several = source.config.per_target and len({target.processor for target in source.targets}) > 1
+        return has_several and bool(source.alternatives) and not any(source.alternatives.values())
 
     def _check_conflicts(self) -> None:
         claims, owners = {}, {}
@@ -159,7 +171,7 @@ class _Check:
                 linked = [(path, subject.name) for path in self._source.alternatives.get(package.name, [])]
                 claims[package.name], owners[package.name] = shipped + linked, subject
         stanzas = {stanza.package: stanza for stanza in self._source.config.document.stanzas[1:]}
-        for item in conflict_findings(claims, stanzas):
+        for item in conflict_findings(claims, stanzas, self._source.architecture):
             self.verdict.add(owners[item.package], [item])
 
 

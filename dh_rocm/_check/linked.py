@@ -8,7 +8,8 @@ from .._errors import InputError
 from .._formats.any_file import LOOSE_FORMS
 from .._gpu.file_names import naming
 from .._gpu.targets import Target, uncovered
-from .._inventory.folder import read_file, unreadable
+from .._inventory.file import unreadable
+from .._inventory.folder import read_file
 from .._inventory.installed import Database, InstalledFamily, read_view
 from .._inventory.libraries import needed_libraries
 from .._inventory.package import Package

@@ -6,10 +6,13 @@ from typing import NamedTuple
 from .._formats.model import Effort
 from .._gpu.machine import Gpu
 from .._gpu.targets import Target, uncovered
+from .completeness import completeness_findings
 from .coverage import coverage_findings
+from .duties import Question
 from .file_faults import file_findings
 from .findings import Finding, finding
 from .subject import Subject, rocm_libraries
+from .tensile import tensile_findings
 
 TargetChoice = Callable[[Subject], Sequence[Target]]
 
@@ -26,6 +29,9 @@ def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str]
     """Everything that the files alone decide. Whether having no code is a fault is for the caller to say."""
     yield from file_findings(subject, expected)
     yield from coverage_findings(subject, expected, elsewhere)
+    question = Question(subject, expected, frozenset(elsewhere))
+    yield from completeness_findings(question)
+    yield from tensile_findings(question)
     if subject.is_host_only():
         used = " ".join(rocm_libraries(subject.rocm_users())) or "functions of ROCm or OpenCL"
         yield Finding("host-only", subject.name, cause=f"It has no device code of its own, and uses {used}.")

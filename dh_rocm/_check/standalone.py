@@ -57,6 +57,8 @@ class _Batch:
             asked = list(self._request.targets(subject)) if self._request.targets else declared
             if thin := stands_in_for(subject.packages[0].fields):
                 asked = self._asked_of_thin(*thin, asked, declared)
+            elif asked and not self._request.targets:
+                asked = in_order([*asked, *_named_by_parts(subject, asked)])
             findings = self._check(subject, asked, declared)
             if thin:
                 findings = [item for item in findings if item.tag != "unexpected-target"]
@@ -169,6 +171,13 @@ class _Batch:
             needed = _depends(current.packages)
             found += [other for other in self._subjects if other not in found and needed & other.package_names]
         return found[1:]
+
+
+def _named_by_parts(subject: Subject, declared: list[Target]) -> list[Target]:
+    """A part's name is a promise too, whatever its field says."""
+    named = [processor_of(package.name) for package in subject.packages if package.fields]
+    promised = [Target(processor) for processor in named if processor]
+    return [each for each in promised if not any(serves(each.processor, target.processor) for target in declared)]
 
 
 def _note(subject: Subject, *, has_parts: bool) -> Note | None:

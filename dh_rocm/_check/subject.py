@@ -2,18 +2,25 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
+from .._formats import limits
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu import tables
-from .._gpu.file_names import Naming, naming
+from .._gpu.file_names import Naming, naming, series_of
 from .._gpu.targets import SPIRV, Target, in_order, serves
+from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import Family, parent_of, processor_of
+from .._layout.paths import link_target
 
-ROCM_LIBRARY = re.compile(rf"lib({'|'.join(f'{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}'.split())})\.so")
+_LIBRARIES = f"{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}".replace(" ", "|")
+RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"
+ROCM_LIBRARY = re.compile(rf"lib({_LIBRARIES}){RENAMED_BY_WHEEL_TOOLS}\.so")
 
 
 class Item(NamedTuple):
@@ -51,6 +58,43 @@ class Subject:
     def family(self) -> Family:
         parents = filter(None, map(parent_of, sorted(self.package_names)))
         return Family(next(parents, self.name))
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        """Of all its packages, by path."""
+        return {path: file for package in self.packages for path, file in package.files.items()}
+
+    @cached_property
+    def tensile_pools(self) -> set[str]:
+        paths = [path for path in self.files if os.path.basename(path).startswith("TensileLibrary")]
+        if self.packages[0].is_loose:
+            paths = list(map(os.path.basename, paths))
+        return {named.pool for named in map(naming, paths) if named}
+
+    @cached_property
+    def named_links(self) -> dict[str, list[str]]:
+        """The links that name a target, by their series."""
+        links = defaultdict(list)
+        for path, file in self.files.items():
+            if file.link is not None and naming(path):
+                links[series_of(path)].append(path)
+        return links
+
+    def end_of_link(self, path: str) -> str:
+        """The path itself, if it is no link."""
+        for _ in range(limits.NESTING):
+            file = self.files.get(path)
+            if file is None or file.link is None:
+                break
+            path = link_target(path, file.link)
+        return path
+
+    def has_folder_of(self, path: str) -> bool:
+        return os.path.dirname(path) in self._folders
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return set(map(os.path.dirname, self.files))
 
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.contents.targets if target.processor != SPIRV)

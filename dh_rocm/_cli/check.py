@@ -17,7 +17,7 @@ from .targets import request_for
 
 
 def run(options: Namespace) -> int:
-    effort = Effort(debug_info=True, whole_payloads=options.deep)
+    effort = Effort(debug_info=True, whole_payloads=options.deep or not options.quick, kernels=True)
     request = request_for(CHECK.name, options.targets, is_installed=options.installed)._replace(effort=effort)
     problems: list[str] = []
     is_quiet = bool(os.environ.get("DH_QUIET"))

@@ -3,12 +3,13 @@
 import textwrap
 
 from .._check.findings import ERROR, INFO, WARNING, Finding
-from .._check.verdict import Row, Verdict
-from .._gpu.targets import Target, in_order, spelled, uncovered
+from .._check.verdict import Cell, Verdict
+from .._gpu.targets import Target, in_order, spelled
 from . import terminal
 from .terminal import coloured, safe
 
 _COLOURS = {ERROR: terminal.RED, WARNING: terminal.YELLOW, INFO: terminal.BLUE}
+_CELL_COLOURS = {Cell.SERVED: terminal.GREEN, Cell.FAILED: terminal.RED}
 _MOST_COLUMNS = 16
 
 
@@ -21,7 +22,7 @@ def verdict_json(verdict: Verdict) -> dict[str, object]:
         "findings": list(map(as_json, verdict.findings)),
         "overridden": list(map(as_json, verdict.overridden)),
         "packages": [
-            {"package": row.package, "expected": spelled(row.expected), "covered": spelled(row.covered)}
+            {"package": row.package, "expected": spelled(row.expected), "covered": spelled(verdict.covered(row))}
             for row in verdict.rows
         ],
     }
@@ -44,10 +45,11 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
     # A check of packages that have nothing to do with ROCm prints nothing.
     if any(row.concerns_gpus for row in verdict.rows):
         print(end="\n" if findings else "")
-        _print_table(verdict.rows)
+        _print_table(verdict)
 
 
-def _print_table(rows: list[Row]) -> None:
+def _print_table(verdict: Verdict) -> None:
+    rows = verdict.rows
     columns = in_order(Target(target.processor) for row in rows for target in (*row.expected, *row.covered))
     names = [safe(row.package) for row in rows]
     width = max(map(len, ["package", *names]))
@@ -55,16 +57,9 @@ def _print_table(rows: list[Row]) -> None:
         shown = columns[start : start + _MOST_COLUMNS]
         print(coloured("  ".join(["package".ljust(width), *map(str, shown)]).rstrip(), terminal.BOLD))
         for name, row in zip(names, rows, strict=True):
-            cells = [_cell(row, column) for column in shown]
+            cells = [_cell(verdict.cell(row, column.processor), column) for column in shown]
             print("  ".join([name.ljust(width), *cells, f"({row.note.value})" if row.note else ""]).rstrip())
 
 
-def _cell(row: Row, column: Target) -> str:
-    asked = [target for target in row.expected if target.processor == column.processor]
-    held = [target for target in row.covered if target.processor == column.processor]
-    word, colour = "-", terminal.DIM
-    if uncovered(asked, held):
-        word, colour = "NO", terminal.RED
-    elif held:
-        word, colour = "yes", terminal.GREEN
-    return coloured(word, colour) + " " * (len(column.processor) - len(word))
+def _cell(cell: Cell, column: Target) -> str:
+    return coloured(cell.value, _CELL_COLOURS.get(cell, terminal.DIM)) + " " * (len(column.processor) - len(cell.value))

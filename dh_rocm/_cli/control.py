@@ -67,7 +67,7 @@ def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
     from .._formats.model import Effort
     from .._inventory.inputs import read_inputs
 
-    (found,) = read_inputs([path], Effort())
+    (found,) = read_inputs([path], Effort(whole_payloads=True, kernels=True))
     if found.problems:
         raise InputError(found.problems[0])
     subject = Subject(found.packages) if found.packages else None

@@ -87,6 +87,9 @@ def _without_subcommand(word: str) -> int:
 
 
 def _guarded(command: str, action: Callable[[], int]) -> int:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller has closed it, and wants only the status
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

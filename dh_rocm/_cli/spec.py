@@ -65,7 +65,8 @@ CHECK = Command(
         ),
         Option(("--fail-on",), "Fail on findings of this severity or worse.", "SEVERITY", ("error", "warning")),
         _JSON,
-        _DEEP,
+        Option(("--quick",), "Judge large compressed bundles by their tables, and do not read them whole."),
+        Option(("--deep",), "Read them whole, which is the default."),
     ),
     "*",
     (

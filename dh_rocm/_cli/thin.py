@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
     if options.in_place == bool(options.output):
         raise InputError("say where the result goes: either -o OUTPUT, or --in-place.")
     with terminal.progress("thinning") as progress:
-        package = read_one(source, Effort(whole_payloads=True), progress)
+        package = read_one(source, Effort(whole_payloads=True, kernels=True), progress)
         package.files = {path: file for path, file in package.files.items() if DRAFT_PREFIX not in path}
         targets = list(choose(Subject([package])))
         if options.targets.strip().lower() == "native":  # HSA_XNACK may be set otherwise tomorrow

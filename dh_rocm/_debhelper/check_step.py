@@ -28,6 +28,7 @@ def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> 
         excluded=(*call.excluded, *exclusions_by_place(call, stored)),
         override_files=call.override_files,
         alternatives={name: package.linked_paths for name, package in stored.packages.items()},
+        architecture=call.architecture,
     )
     verdict, measurements = check_build(source, effort, targets)
     if not call.no_act:

@@ -78,7 +78,7 @@ def changed_since_copied(parent: str, tree: str) -> list[str]:
 
 def _read(family: Family, trees: Mapping[str, str], overrides: str) -> Package:
     root = trees[family.name]
-    package = read_folder(root, Effort()) if os.path.isdir(root) else Package(root)
+    package = read_folder(root, Effort(whole_payloads=True, kernels=True)) if os.path.isdir(root) else Package(root)
     package.fields, package.overrides = {"package": family.name}, overrides
     return package
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._check.coverage import coverage_findings
-from .._check.file_faults import file_findings
 from .._check.findings import Finding
+from .._check.rules import judge
 from .._check.subject import Subject
 from .._check.verdict import Verdict
 from .._errors import Error
@@ -98,7 +97,7 @@ def _require_sound(
         path: file for path, file in package.files.items() if not is_excluded(path) and not prefix_processor(path)
     }
     subject, verdict = Subject([judged]), Verdict()
-    verdict.add(subject, [*file_findings(subject, targets), *coverage_findings(subject, targets)])
+    verdict.add(subject, judge(subject, targets))
     faults = [item for item in verdict.findings if item.tag in _STOPPING]
     if faults:
         lacks_target = faults[0].tag == "missing-target"

@@ -5,6 +5,7 @@ from . import building, choosing, reading, scaling
 
 PARTS = {
     "read": reading.read,
+    "deep": reading.deep,
     "deb": reading.debs,
     "thin": reading.thin,
     "split": building.split,

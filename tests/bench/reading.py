@@ -1,6 +1,6 @@
 from functools import partial
 
-from support.commands import run
+from support.commands import REPOSITORY, run, write_tree
 
 from .measure import WORK, download, once, show, side_by_side, unpacked
 
@@ -14,7 +14,7 @@ def read():
         f"{', '.join(download(name).name for name in PACKAGES)}\nAgainst llvm-readobj-22 --offloading {library.name}:"
     )
     cases = [
-        ("inspect --json, that library", ["dh-rocm", "inspect", "--json", library], "0.5 x, 48 MB"),
+        ("inspect --json, that library", ["dh-rocm", "inspect", "--json", library], "0.2 x, 48 MB"),
         ("inspect --json, unpacked librocblas4", ["dh-rocm", "inspect", "--json", rocblas], "2 x"),
         ("inspect --json, unpacked libhipblaslt1", ["dh-rocm", "inspect", "--json", hipblaslt], "2 x"),
         ("dh_rocm_check, unpacked libggml0-backend-hip", ["dh_rocm_check", ggml], "1 x, 64 MB"),
@@ -24,6 +24,17 @@ def read():
     for (label, _, goal), cost in zip(cases, costs, strict=True):
         show(label, cost, peer, goal)
     print(f"llvm-readobj-22 itself: {peer.megabytes:.0f} MB")
+
+
+def deep():
+    """Against the release that first could read compressed bundles whole."""
+    release = write_tree(WORK / "release", {})
+    run("sh", "-c", f"git archive 5d4e538 dh_rocm | tar -x -C {release}", cwd=REPOSITORY)
+    old = ["python", "-c", "from dh_rocm._cli.main import dh_rocm_check; dh_rocm_check()", "--deep"]
+    tree = unpacked("libhipblaslt1")
+    jobs = [partial(once, [*old, tree], release), partial(once, ["dh_rocm_check", tree], statuses=(1,))]
+    peer, cost = side_by_side(jobs, 3)
+    show("dh_rocm_check of libhipblaslt1, against 5d4e538", cost, peer, "0.6 x, 512 MB")
 
 
 def debs():

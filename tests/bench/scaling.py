@@ -1,5 +1,6 @@
 """The usual size against ten times that. Time must not grow faster than the input."""
 
+import gzip
 import shutil
 from functools import partial
 
@@ -36,6 +37,32 @@ def files(folder, factor):
     return partial(once, ["dh_rocm_check", make_deb(write_tree(folder, {}), "many", kernels(2000 * factor))])
 
 
+def indexes(folder, factor):
+    names = [f"TensileLibrary_{number}_gfx1300" for number in range(1000 * factor)]
+    tree = {
+        f"{name}.{suffix}": bundle(["gfx1300"]) if suffix == "co" else "data"
+        for name in names
+        for suffix in ("co", "dat")
+    }
+    write_tree(folder, tree | {"TensileLibrary_lazy_gfx1300.dat": synthetic.tensile_index(*names)})
+    return partial(once, ["dh_rocm_check", folder])
+
+
+def symbols(folder, factor):
+    names = [f"kernel_{number}" for number in range(10_000 * factor)]
+    code = {
+        processor: synthetic.code_object(flags=0, kernels=names[rank:])
+        for rank, processor in enumerate(PROCESSORS[:10])
+    }
+    write_tree(folder, {"library": synthetic.host_elf(synthetic.bundle(code))})
+    return partial(once, ["dh_rocm_check", folder])
+
+
+def wrapped(folder, factor):
+    write_tree(folder, {f"{name}.gz": gzip.compress(data) for name, data in kernels(200 * factor).items()})
+    return partial(once, ["dh_rocm_check", folder])
+
+
 def stanzas(folder, factor):
     source = Source.new(folder, f"X-ROCm-Targets: {' '.join(PROCESSORS[: 10 * factor])}\n")
     return partial(once, ["dh_rocm_control", "--check"], source.path)
@@ -58,6 +85,9 @@ def scale():
         ("check: 2,000 bundles against 200", bundles, "10 x, 64 MB"),
         ("check: 100 targets against 10", targets, "10 x, 64 MB"),
         ("check: a .deb of 20,000 files against 2,000", files, "10 x, 256 MB"),
+        ("check: 100,000 kernels against 10,000", symbols, "10 x"),
+        ("check: 10,000 indexed names against 1,000", indexes, "10 x"),
+        ("check: 2,000 .gz kernels against 200", wrapped, "10 x"),
         ("split: 20,000 files against 2,000", split, "10 x, 128 MB"),
         ("control: 100 targets against 10", stanzas, "10 x"),
     ]

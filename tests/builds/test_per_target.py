@@ -241,3 +241,13 @@ def test_multi_arch_same_is_dropped_where_architectures_would_claim_one_link(tmp
     source = Source.new(tmp_path, stanzas=split_stanza(fields="Multi-Arch: same\n"), install=install)
     source.build()
     assert [source.field(f"libfoo-dev-{part}", "Multi-Arch") for part in ("common", "gfx90a")] == ["same", "no"]
+
+
+def test_builds_that_differ_in_nothing_fail(tmp_path):
+    install = "echo 'int hipInit(int); int f(void) { return hipInit(0); }' | gcc -x c -c - -o $(LIBDIR)/libfoo.a"
+    assert "identical-builds gfx908 gfx90a" in Source.new(tmp_path, install=install).fails()
+
+
+def test_a_library_that_one_targets_build_lacks_is_a_warning(tmp_path):
+    install = "[ $(DH_ROCM_GFX) != gfx908 ] || cp libfoo.a $(LIBDIR)/libfft.a"
+    assert "W: libfoo-dev: missing-kernels gfx90a" in Source.new(tmp_path, install=install).build()

@@ -83,7 +83,7 @@ def test_a_tensile_index_for_each_target(cc, tmp_path):
     files = {
         "k_gfx1010.co": cc.bare("gfx1010"),
         "k_gfx1030.co": cc.bare("gfx1030"),
-        "TensileLibrary_lazy_gfx1030.dat": "",
+        "TensileLibrary_lazy_gfx1030.dat": synthetic.tensile_index(),
     }
     assert brief(check(write_tree(tmp_path, files))) == ["missing-tensile-index gfx1010"]
 
@@ -121,7 +121,8 @@ def test_stubs_without_their_code(cc):
         ("gfx90a", "-mcode-object-version=5", 5, None),
         ("gfx11-generic", "", 5, 6),
         ("gfx11-generic", "", 6, None),
-        ("gfx90a", "--offload-compress", 6, 7),
+        ("gfx90a", "--offload-compress", 5, 6),
+        ("gfx90a", "--offload-compress", 6, None),
         ("gfx90a", "--offload-compress", 7, None),
     ],
 )

@@ -1,7 +1,9 @@
 """The relation rules, as tables. Nothing here starts a process."""
 
 import pytest
+from support.commands import write_tree
 
+from dh_rocm._control.restrictions import applies
 from dh_rocm._layout import dependencies
 from dh_rocm._layout.agreement import followed_by_related
 from dh_rocm._layout.drop_in import readdressed_script
@@ -194,3 +196,22 @@ def test_dependents_follow_their_libraries():
 )
 def test_a_script_is_readdressed_only_where_it_names_the_files_owner(line, is_changed):
     assert readdressed_script(line, "foo", "new") == (line.replace("foo", "new") if is_changed else line)
+
+
+@pytest.mark.parametrize(
+    ("clause", "holds"),
+    [
+        ("bar", True),
+        ("bar (<= 0.5)", False),
+        ("bar (>= 0.5)", True),
+        ("bar (<< ${binary:Version})", False),
+        ("bar [s390x]", False),
+        ("bar [linux-any]", True),
+        ("bar <nocheck>", False),
+        ("bar <!nocheck>", True),
+    ],
+)
+def test_a_restricted_relation(tmp_path, monkeypatch, clause, holds):
+    monkeypatch.chdir(write_tree(tmp_path, {"debian/changelog": "foo (1.0) unstable; urgency=low\n"}))
+    monkeypatch.delenv("DEB_BUILD_PROFILES", raising=False)
+    assert applies(clause, "amd64") == holds

@@ -1,0 +1,122 @@
+"""Whether each target has all the kernels that the others have."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .._formats.any_file import LOOSE_FORMS
+from .._gpu.file_names import naming, series_of
+from .._gpu.targets import Target, gpu_modes, is_covered, picked
+from .._inventory.file import File
+from .._inventory.package import Package
+from .._layout.family import processor_of
+from .duties import Question, pools, series, served_by, served_together
+from .findings import Finding, finding
+from .subject import Item, Subject
+
+_ALWAYS_A_KERNEL = re.compile(r"\.(hsaco|hipfb|kpack)(\.(gz|xz|zst))?$")
+_OFTEN_A_KERNEL = re.compile(r"\.(co|fatbin)(\.(gz|xz|zst))?$")
+
+
+def completeness_findings(question: Question) -> Iterator[Finding]:
+    yield from each_target_has_a_units_kernels(question)
+    broken = list(a_kernel_file_holds_code(question.subject))
+    yield from broken
+    yield from each_target_has_the_others_files(question, {series_of(item.path or "") for item in broken})
+
+
+def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
+    """One that has none of them is a missing target."""
+    for item in question.subject.code:
+        counts: dict[Target, int] = defaultdict(int)
+        examples: dict[Target, tuple[str, ...]] = {}
+        for unit in item.contents.units:
+            for code in unit.code:
+                if code.lacked_count and not code.is_hollow and code.target in picked(unit.targets, question.expected):
+                    counts[code.target] += code.lacked_count
+                    examples.setdefault(code.target, code.lacked_examples)
+        alike = defaultdict(list)
+        for target, count in counts.items():
+            alike[count, examples[target]].append(target)
+        for (count, names), targets in alike.items():
+            cause = f"Other targets have kernels that are not here: {count}, such as {', '.join(map(_short, names))}."
+            yield finding("missing-kernels", item.package, item.path, cause, targets)
+
+
+def each_target_has_the_others_files(question: Question, reported: set[str]) -> Iterator[Finding]:
+    subject = question.subject
+    without_code = series(item for item in subject.items if not item.contents.units)  # a rule of their own has those
+    for pool, items in pools(subject).items():
+        all_twins = series(items)
+        # Where no two targets share a name, as with hashes, names say nothing of what is missing.
+        if pool in subject.tensile_pools or not any(len(_processors(twins)) > 1 for twins in all_twins.values()):
+            continue
+        in_pool = served_together(items, question.expected)
+        for name, twins in all_twins.items():
+            if name in reported or name in without_code:
+                continue
+            served = served_together(twins, question.expected) | _served_by_links(question, name)
+            lacking = [
+                each for each in question.expected_here if is_covered(each, in_pool) and not is_covered(each, served)
+            ]
+            if lacking:
+                yield finding("missing-kernels", subject.name, twins[0].path, "They have no such file.", lacking)
+
+
+def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
+    """A failed compiler leaves an empty file or a message, and that must not pass for a file without device code."""
+    kernels = [item for item in subject.code if item.contents.form in LOOSE_FORMS]
+    with_kernels = {series_of(item.path) for item in kernels if item.naming}
+    folders = {os.path.dirname(item.path) for item in kernels}
+
+    def should_be_a_kernel(path: str) -> bool:
+        if _OFTEN_A_KERNEL.search(path):
+            return bool(naming(path)) or os.path.dirname(path) in folders
+        return bool(_ALWAYS_A_KERNEL.search(path) or (naming(path) and series_of(path) in with_kernels))
+
+    for package in subject.packages:
+        for file in package.files.values():
+            if file.contents is None and should_be_a_kernel(file.path) and (fault := _fault(subject, package, file)):
+                named = naming(file.path)
+                cause = f"It should hold device code, and is {fault}."
+                targets = map(Target, named.processors if named else ())
+                yield finding("unreadable-device-code", package.name, file.path, cause, targets)
+
+
+def _fault(subject: Subject, package: Package, file: File) -> str:
+    if file.link is None:
+        return file.looks_like
+    end = subject.end_of_link(file.path)
+    if end in subject.files:
+        target = subject.files[end]
+        return "" if target.contents else f"a link to a file that is {target.looks_like or 'a link in a loop'}"
+    if not package.fields:
+        leads_somewhere = file.link.startswith("/") or os.path.exists(f"{package.origin}/{file.path}")
+        return "" if leads_somewhere and not subject.has_folder_of(end) else "a link that leads nowhere"
+    # It may lead into a package that is not at hand.
+    is_lone_part = len(subject.packages) == 1 and processor_of(package.name)
+    is_dangling = (subject.has_folder_of(end) and not is_lone_part) or ".git/annex" in file.link
+    return "a link that leads nowhere" if is_dangling else ""
+
+
+def _served_by_links(question: Question, name: str) -> frozenset[Target]:
+    subject = question.subject
+    served: set[Target] = set()
+    for path in subject.named_links.get(name, ()):
+        end = subject.files.get(subject.end_of_link(path))
+        named = naming(path)
+        own = question.named_by(named.processors if named else frozenset())
+        if end is None:  # it cannot be told
+            served.update(*map(gpu_modes, own))
+        elif end.contents and end.contents.units:
+            served |= served_by(end.contents.units, own)
+    return frozenset(served)
+
+
+def _processors(twins: list[Item]) -> set[frozenset[str]]:
+    return {twin.naming.processors for twin in twins if twin.naming}
+
+
+def _short(kernel: str) -> str:
+    return kernel if len(kernel) <= 60 else f"{kernel[:57]}..."

@@ -1,0 +1,228 @@
+"""The rules of coverage: which files must serve which targets. docs/checking.md says the same in words."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .._formats.any_file import KPACK
+from .._formats.model import Unit
+from .._gpu.file_names import series_of
+from .._gpu.targets import Target, is_covered, picked, served_modes, serves, spelled
+from .._layout.family import processor_of
+from .._layout.paths import prefix_processor
+from .subject import Item, Subject
+
+Targets = frozenset[Target]
+
+
+class Duty(NamedTuple):
+    """A file, or a pool of files, with the targets that it alone must serve."""
+
+    package: str
+    path: str | None
+    expected: Targets
+    served: Targets  # the modes of those targets in which it has kernels to run
+    units: Sequence[Unit] = ()
+    cause: str = ""
+
+    def missing(self) -> list[Target]:
+        return [target for target in self.expected if not is_covered(target, self.served)]
+
+
+class Question:
+    """What the rules are asked about."""
+
+    def __init__(self, subject: Subject, expected: Iterable[Target], elsewhere: Iterable[str] = ()) -> None:
+        """`elsewhere` names the processors whose own files are in packages that were not given."""
+        self.subject = subject
+        self.expected = frozenset(expected)
+        self.expected_here = frozenset(target for target in self.expected if target.processor not in elsewhere)
+        self._by_name: dict[frozenset[str], Targets] = {}
+
+    def named_by(self, processors: frozenset[str]) -> Targets:
+        """The expected targets that a file with such a name is for."""
+        if processors not in self._by_name:
+            named = [target for target in self.expected if any(serves(each, target.processor) for each in processors)]
+            self._by_name[processors] = frozenset(named)
+        return self._by_name[processors]
+
+    def named_in(self, item: Item) -> Targets:
+        return self.named_by(item.naming.processors if item.naming else frozenset())
+
+
+def duties(question: Question) -> list[Duty]:
+    own = [
+        *each_unit_serves_every_target(question),
+        *a_file_serves_the_target_in_its_path(question),
+        *a_twin_has_kernels_too(question),
+        *kpack_archives_serve_each_unit(question),
+    ]
+    return [*own, *a_part_serves_its_own_gpu(question, own), *a_pool_serves_every_target(question, own)]
+
+
+def each_unit_serves_every_target(question: Question) -> Iterator[Duty]:
+    """The runtime picks a code object from each unit, so a file that names no target must have them all in each."""
+    for item in question.subject.code:
+        if not item.naming and not item.contents.error and item.contents.form != KPACK:
+            yield _of_file(item, question.expected)
+
+
+def a_file_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
+    for items in pools(question.subject).values():
+        for item in items:
+            own = question.named_in(item)
+            if _shares_its_duty(item):
+                # It need not have every mode, but each of its units must have those that the others have.
+                anywhere = served_modes(item.contents.targets, own)
+                if served_by(item.contents.units, own) == anywhere:
+                    continue
+                own = frozenset(target for target in own if is_covered(target, anywhere))
+            if not item.contents.error:
+                yield _of_file(item, own)
+
+
+def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
+    """Files that name targets are judged together. A target that one of them answers for by itself is left out."""
+    subject = question.subject
+    answered_for: dict[tuple[str, str | None], set[Target]] = defaultdict(set)
+    for duty in others:
+        answered_for[duty.package, duty.path] |= duty.expected
+    for pool, items in pools(subject).items():
+        answered = set().union(*(answered_for[item.package, item.path] for item in items))
+        if len(items) == 1 and subject.packages[0].is_loose and not answered:
+            yield _of_file(items[0], question.expected_here)
+            continue
+        units = [unit for item in items for unit in item.contents.units]
+        held = " ".join(spelled(target for unit in units for target in unit.targets))
+        yield Duty(
+            package=subject.name,
+            path=items[0].path if len(items) == 1 else pool or os.path.dirname(items[0].path) or ".",
+            expected=question.expected_here - answered,
+            served=served_together(items, question.expected),
+            units=units,
+            cause=f"No file here is for them, beside those for {held}.",
+        )
+
+
+def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
+    """One target's build of a file may have left out HIP, or every kernel."""
+    for twins in series(question.subject.items).values():
+        has_code = any(twin.contents.units for twin in twins)
+        has_kernels = any(map(_kernel_count, twins))
+        for twin in twins:
+            contents = twin.contents
+            if has_code and not (contents.units or contents.error or contents.kpack_name):
+                lack = "device code"
+            elif has_kernels and _kernel_count(twin) == 0:
+                lack = "kernel"
+            else:
+                continue
+            cause = f"It has no {lack}, although the same file has for other targets."
+            yield Duty(twin.package, twin.path, question.named_in(twin), served=frozenset(), cause=cause)
+
+
+def a_part_serves_its_own_gpu(question: Question, others: list[Duty]) -> Iterator[Duty]:
+    """A part can be installed alone, and a prefix used alone, whatever their files are called."""
+    reported = {(duty.package, duty.path) for duty in others if duty.missing()}
+    groups: dict[tuple[str, str, str], list[Item]] = defaultdict(list)
+    for item in question.subject.code:
+        if processor := prefix_processor(item.path):
+            groups[item.package, processor, series_of(item.path)].append(item)
+        elif question.subject.packages[0].fields and (processor := processor_of(item.package)):
+            groups[item.package, processor, ""].append(item)
+    for (package, processor, is_in_prefix), items in groups.items():
+        if any((item.package, item.path) in reported for item in items):
+            continue
+        own = frozenset(target for target in question.expected if target.processor == processor)
+        held = " ".join(spelled(target for item in items for target in item.contents.targets))
+        cause = f"It is for {processor}, and its code is for {held}."
+        yield Duty(package, items[0].path if is_in_prefix else None, own, served_together(items, own), cause=cause)
+
+
+def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
+    """Archives share a host file's targets out among them."""
+    expected = question.expected_here
+    holders: dict[str, list[tuple[Item, Unit]]] = defaultdict(list)
+    for item in question.subject.code:
+        if item.contents.form == KPACK:
+            for unit in item.contents.units:
+                holders[unit.name].append((item, unit))
+    for name, held in holders.items():
+        merged = [Unit(tuple(code for _, unit in held for code in unit.code), name)]
+        first, _ = held[0]
+        yield Duty(first.package, first.path, expected, served_by(merged, expected), merged)
+    hosts = {re.sub(r"#\d+$", "", name) for name in holders}
+    for item in question.subject.items:
+        name, numbers = item.contents.kpack_name or "", item.contents.kpack_units
+        absent = [str(number) for number in numbers if name not in holders and f"{name}#{number}" not in holders]
+        if item.contents.kpack_name is not None and (absent or name not in hosts):
+            which = f"its units {' '.join(absent[:10])}" if name in hosts else "it"
+            cause = f"Its device code is in a kpack archive, but no archive in the input holds {which}."
+            yield Duty(item.package, item.path, expected, served=frozenset(), cause=cause)
+
+
+def pools(subject: Subject) -> dict[str, list[Item]]:
+    """By folder. Folders side by side, such as cdna1 and cdna2, are one if they hold twins for different targets."""
+    by_folder: dict[str, list[Item]] = defaultdict(list)
+    for item in subject.code:
+        if item.naming and item.contents.form != KPACK:
+            by_folder[item.naming.pool].append(item)
+    side_by_side: dict[str, list[str]] = defaultdict(list)
+    for folder in by_folder:
+        side_by_side[os.path.dirname(folder)].append(folder)
+    for parent, folders in side_by_side.items():
+        if len(folders) > 1 and parent not in by_folder and _are_twins([by_folder[folder] for folder in folders]):
+            by_folder[parent] = [item for folder in folders for item in by_folder.pop(folder)]
+    return by_folder
+
+
+def series(items: Iterable[Item]) -> dict[str, list[Item]]:
+    """Each file with its twins for the other targets. Tensile's targets need not have the same files."""
+    twins: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
+        if item.naming and item.contents.form != KPACK and "TensileLibrary" not in item.path:
+            twins[series_of(item.path)].append(item)
+    return twins
+
+
+def served_by(units: Iterable[Unit], expected: Targets) -> Targets:
+    """The modes in which every unit has kernels to run."""
+    served = {_served_by_unit(unit, expected) for unit in units}
+    return frozenset.intersection(*served)
+
+
+def served_together(items: Iterable[Item], expected: Targets) -> Targets:
+    return frozenset().union(*(served_by(item.contents.units, expected) for item in items))
+
+
+def _served_by_unit(unit: Unit, expected: Targets) -> Targets:
+    served = served_modes(unit.targets, expected)
+    # The runtime prefers a GPU's own code object to a generic one, even if it holds no kernel.
+    if hollow := {code.target for code in unit.code if code.is_hollow}:
+        return frozenset(mode for mode in served if hollow.isdisjoint(picked(unit.targets, [mode])))
+    return served
+
+
+def _of_file(item: Item, expected: Targets) -> Duty:
+    return Duty(item.package, item.path, expected, served_by(item.contents.units, expected), item.contents.units)
+
+
+def _shares_its_duty(item: Item) -> bool:
+    """Files for one processor may share its modes out among them, but only by saying so in their names."""
+    naming = item.naming
+    return bool(
+        naming and (naming.in_file_name or naming.has_features or len(naming.processors) > 1 or item.is_parts_kernel)
+    )
+
+
+def _are_twins(folders: list[list[Item]]) -> bool:
+    processors = [{each for item in items if item.naming for each in item.naming.processors} for items in folders]
+    names = [{series_of(os.path.basename(item.path)) for item in items} for items in folders]
+    return sum(map(len, processors)) == len(set().union(*processors)) and bool(set.intersection(*names))
+
+
+def _kernel_count(item: Item) -> int | None:
+    counts = [code.kernel_count for unit in item.contents.units for code in unit.code]
+    return None if not counts or None in counts else sum(filter(None, counts))
