@@ -73,7 +73,7 @@ def test_a_code_object_must_be_loadable(cc, tmp_path):
         "unlinked.hsaco": (opencl("amdgcn-amd-amdhsa"), "never linked"),
         "mesa.hsaco": (cc.make("ld.lld", "-shared", opencl("amdgcn-mesa-mesa3d")), "HSA ABI"),
         "zeroed.hsaco": (good[:64].ljust(len(good), b"\0"), "section names"),
-        "no text.hsaco": (good[:text] + bytes(512) + good[text + 512 :], "zeros where"),
+        "no-text.hsaco": (good[:text] + bytes(512) + good[text + 512 :], "zeros where"),
         "header.hsaco": (good[:40] + bytes(8) + good[48:60] + bytes(4), "no section table"),
     }
     for name, (content, cause) in files.items():
