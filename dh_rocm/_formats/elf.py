@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from struct import Struct
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ SHT_SYMTAB, SHT_DYNAMIC, SHT_NOBITS, SHT_DYNSYM = 2, 6, 8, 11
 _DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _BUILD_ID_START = 16  # after the note's header and the name "GNU"
 _SHN_XINDEX = 0xFFFF
+_SHORT_NAME_TABLE = 1024
 _SEGMENT_COUNT = Struct("<56xH")
 _SEGMENT = Struct("<IIQ16xQ16x")
 
@@ -94,7 +96,12 @@ class Elf:
         if names[:1] != b"\0" or names[-1:] != b"\0" or max(rows)[0] >= len(names) or len(names) < 2:
             raise FormatError("the ELF section names are corrupt")
         self.tables_size = count * entry_size + len(names)
-        return [Section(_name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows]
+        known = _names_by_offset(names) if len(names) < _SHORT_NAME_TABLE else {}
+        # A large library has thousands of code objects, and this is twice as fast as calling Section().
+        fields = [
+            (known.get(row[0]) or _name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows
+        ]
+        return list(map(partial(tuple.__new__, Section), fields))
 
     def segments(self) -> list[Segment]:
         """Only of a 64-bit file, since ROCm has no others."""
@@ -162,6 +169,11 @@ class Elf:
     def _rows(self, section: Section, layout: Struct) -> Iterator[tuple[int, ...]]:
         whole_rows = section.size - section.size % layout.size
         return layout.iter_unpack(self.window.read(section.offset, whole_rows, "an ELF table"))
+
+
+@lru_cache(maxsize=8)
+def _names_by_offset(strings: bytes) -> dict[int, bytes]:
+    return {offset + 1: _name_at(strings, offset + 1) for offset, byte in enumerate(strings) if not byte}
 
 
 def _name_at(strings: bytes, offset: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 
 from .._errors import FormatError
 from . import elf
@@ -24,6 +25,12 @@ def kernel_names(file: elf.Elf, version: int, contents: Contents) -> Names:
         return frozenset()
     strings = file.strings_of(symbols)
     contents.examine(len(strings))
+    return _kernels_in(strings)
+
+
+@lru_cache(maxsize=1)
+def _kernels_in(strings: bytes) -> frozenset[bytes]:
+    """A unit's code objects mostly have the same strings."""
     return frozenset([name for name in strings.split(b"\0") if name.endswith(_DESCRIPTOR)]).difference(_COMPILERS_OWN)
 
 
@@ -31,7 +38,8 @@ def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
     """Raises FormatError if a part of it is missing."""
     if not file.sections:
         raise FormatError("a code object has no section table")
-    if any(each.offset + each.size > file.window.size for each in file.sections if each.type != elf.SHT_NOBITS):
+    ends = [each.offset + each.size for each in file.sections if each.type != elf.SHT_NOBITS]
+    if max(ends, default=0) > file.window.size:
         raise FormatError("a code object is cut short: one of its sections is missing")
     if not version:
         return "is not for the HSA ABI"
