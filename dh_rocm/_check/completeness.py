@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from .._formats.any_file import LOOSE_FORMS
 from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, gpu_modes, is_covered, picked
+from .._gpu.targets import Target, gpu_modes, is_covered, picked, serves
 from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import processor_of
@@ -16,6 +16,7 @@ from .findings import Finding, finding
 from .subject import Item, Subject
 
 _ALWAYS_A_KERNEL = re.compile(r"\.(hsaco|hipfb|kpack)(\.(gz|xz|zst))?$")
+_WHERE_PACKAGES_INSTALL = ("usr/", "opt/", "etc/", "var/", "lib/")
 _OFTEN_A_KERNEL = re.compile(r"\.(co|fatbin)(\.(gz|xz|zst))?$")
 
 
@@ -50,11 +51,13 @@ def each_target_has_the_others_files(question: Question, reported: set[str]) -> 
     for pool, items in pools(subject).items():
         all_twins = series(items)
         # Where no two targets share a name, as with hashes, names say nothing of what is missing.
-        if pool in subject.tensile_pools or not any(len(_processors(twins)) > 1 for twins in all_twins.values()):
+        if not any(len(_processors(twins)) > 1 for twins in all_twins.values()):
             continue
         in_pool = served_together(items, question.expected)
         for name, twins in all_twins.items():
-            if name in reported or name in without_code:
+            # An index decides, but for Tensile's helper kernels, which are loaded by a fixed name.
+            is_tensiles = pool in subject.tensile_pools and not os.path.basename(name).startswith("kernels.so")
+            if is_tensiles or name in reported or name in without_code:
                 continue
             served = served_together(twins, question.expected) | _served_by_links(question, name)
             lacking = [
@@ -77,27 +80,37 @@ def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
 
     for package in subject.packages:
         for file in package.files.values():
-            if file.contents is None and should_be_a_kernel(file.path) and (fault := _fault(subject, package, file)):
+            is_link_to_data = file.link is not None and os.path.basename(file.path).startswith("TensileLibrary")
+            if file.contents is not None or not (should_be_a_kernel(file.path) or is_link_to_data):
+                continue
+            if fault := _fault(subject, package, file, needs_code=should_be_a_kernel(file.path)):
                 named = naming(file.path)
-                cause = f"It should hold device code, and is {fault}."
+                cause = f"It is needed to load kernels, and is {fault}."
                 targets = map(Target, named.processors if named else ())
                 yield finding("unreadable-device-code", package.name, file.path, cause, targets)
 
 
-def _fault(subject: Subject, package: Package, file: File) -> str:
+def _fault(subject: Subject, package: Package, file: File, *, needs_code: bool) -> str:
     if file.link is None:
         return file.looks_like
     end = subject.end_of_link(file.path)
-    if end in subject.files:
-        target = subject.files[end]
-        return "" if target.contents else f"a link to a file that is {target.looks_like or 'a link in a loop'}"
+    if end not in subject.files:
+        return "a link that leads nowhere" if _dangles(subject, package, file.path, end) else ""
+    target = subject.files[end]
+    if target.link is not None:
+        return "a link in a loop"
+    return f"a link to a file that is {target.looks_like}" if needs_code and not target.contents else ""
+
+
+def _dangles(subject: Subject, package: Package, path: str, end: str) -> bool:
+    """`end` is not in the input, but may be in a package that is not at hand."""
     if not package.fields:
-        leads_somewhere = file.link.startswith("/") or os.path.exists(f"{package.origin}/{file.path}")
-        return "" if leads_somewhere and not subject.has_folder_of(end) else "a link that leads nowhere"
-    # It may lead into a package that is not at hand.
+        is_for_a_dependency = end.startswith("usr/") and not subject.has_folder_of(end) and ".git/annex" not in end
+        return not (os.path.exists(f"{package.origin}/{path}") or is_for_a_dependency)
+    if not end.startswith(_WHERE_PACKAGES_INSTALL) or ".git/annex" in end:
+        return True
     is_lone_part = len(subject.packages) == 1 and processor_of(package.name)
-    is_dangling = (subject.has_folder_of(end) and not is_lone_part) or ".git/annex" in file.link
-    return "a link that leads nowhere" if is_dangling else ""
+    return subject.has_folder_of(end) and not is_lone_part
 
 
 def _served_by_links(question: Question, name: str) -> frozenset[Target]:
@@ -107,9 +120,10 @@ def _served_by_links(question: Question, name: str) -> frozenset[Target]:
         end = subject.files.get(subject.end_of_link(path))
         named = naming(path)
         own = question.named_by(named.processors if named else frozenset())
-        if end is None:  # it cannot be told
-            served.update(*map(gpu_modes, own))
-        elif end.contents and end.contents.units:
+        held = end.contents.targets if end and end.contents else frozenset()
+        if not any(serves(code.processor, target.processor) for code in held for target in own):
+            served.update(*map(gpu_modes, own))  # it cannot be told, or another rule reports it
+        elif end and end.contents:
             served |= served_by(end.contents.units, own)
     return frozenset(served)
 

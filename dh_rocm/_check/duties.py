@@ -4,14 +4,15 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from .._formats.any_file import KPACK
+from .._formats.any_file import KPACK, LOOSE_FORMS
 from .._formats.model import Unit
-from .._gpu.file_names import series_of
+from .._gpu.file_names import naming, series_of
 from .._gpu.targets import Target, is_covered, picked, served_modes, serves, spelled
 from .._layout.family import processor_of
-from .._layout.paths import prefix_processor
+from .._layout.paths import link_target, prefix_processor
 from .subject import Item, Subject
 
 Targets = frozenset[Target]
@@ -56,10 +57,13 @@ def duties(question: Question) -> list[Duty]:
     own = [
         *each_unit_serves_every_target(question),
         *a_file_serves_the_target_in_its_path(question),
+        *a_link_serves_the_target_in_its_path(question),
         *a_twin_has_kernels_too(question),
         *kpack_archives_serve_each_unit(question),
     ]
-    return [*own, *a_part_serves_its_own_gpu(question, own), *a_pool_serves_every_target(question, own)]
+    # These say nothing more about a file that is at fault already.
+    together = (a_part_serves_its_own_gpu, a_pool_serves_every_target, a_pool_has_kernels_for_each_target)
+    return own + [duty for rule in together for duty in rule(question, own)]
 
 
 def each_unit_serves_every_target(question: Question) -> Iterator[Duty]:
@@ -106,6 +110,33 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
         )
 
 
+def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
+    """A file with only device variables is sound, but not as all that one target has."""
+    reported = {(duty.package, duty.path) for duty in others if duty.missing()}
+    for items in pools(question.subject).values():
+        with_kernels = [item for item in items if _kernel_count(item) != 0 or (item.package, item.path) in reported]
+        if any(map(_kernel_count, items)):
+            have = frozenset().union(*map(question.named_in, with_kernels))
+            for item in items:
+                if lack := question.named_in(item) - have:
+                    cause = "No file for them has a kernel, although those for other targets have."
+                    yield Duty(item.package, item.path, lack, served=frozenset(), cause=cause)
+
+
+def a_link_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
+    subject = question.subject
+    for package in subject.packages:
+        for path, file in package.files.items():
+            named = naming(path) if file.link is not None else None
+            end = subject.files.get(subject.end_of_link(path)) if named else None
+            if named and end and end.contents and end.contents.units and end.contents.form in LOOSE_FORMS:
+                held = {target.processor for target in end.contents.targets}
+                own = question.named_by(named.processors)
+                if own and len(named.processors) == 1 and not own & question.named_by(frozenset(held)):
+                    cause = f"It is a link to code for {' '.join(sorted(held))}."
+                    yield Duty(package.name, path, own, served=frozenset(), cause=cause)
+
+
 def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
     """One target's build of a file may have left out HIP, or every kernel."""
     for twins in series(question.subject.items).values():
@@ -145,9 +176,18 @@ def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
     """Archives share a host file's targets out among them."""
     expected = question.expected_here
     holders: dict[str, list[tuple[Item, Unit]]] = defaultdict(list)
+    searched: dict[str, set[str]] = defaultdict(set)  # the folders in which each host file looks
+    for item in question.subject.items:
+        for path in item.contents.kpack_paths:
+            searched[item.contents.kpack_name or ""].add(os.path.dirname(link_target(item.path, path)))
     for item in question.subject.code:
-        if item.contents.form == KPACK:
-            for unit in item.contents.units:
+        if item.contents.form != KPACK:
+            continue
+        folder = os.path.dirname(item.path)
+        for unit in item.contents.units:
+            patterns = searched.get(re.sub(r"#\d+$", "", unit.name), {"*"})
+            is_found = any(fnmatchcase(folder, pattern.replace("@GFXARCH@", "gfx*")) for pattern in patterns)
+            if is_found or question.subject.packages[0].is_loose:
                 holders[unit.name].append((item, unit))
     for name, held in holders.items():
         merged = [Unit(tuple(code for _, unit in held for code in unit.code), name)]
@@ -159,7 +199,7 @@ def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
         absent = [str(number) for number in numbers if name not in holders and f"{name}#{number}" not in holders]
         if item.contents.kpack_name is not None and (absent or name not in hosts):
             which = f"its units {' '.join(absent[:10])}" if name in hosts else "it"
-            cause = f"Its device code is in a kpack archive, but no archive in the input holds {which}."
+            cause = f"Its device code is in a kpack archive, but no archive where it looks holds {which}."
             yield Duty(item.package, item.path, expected, served=frozenset(), cause=cause)
 
 
@@ -179,10 +219,10 @@ def pools(subject: Subject) -> dict[str, list[Item]]:
 
 
 def series(items: Iterable[Item]) -> dict[str, list[Item]]:
-    """Each file with its twins for the other targets. Tensile's targets need not have the same files."""
+    """Each file with its twins for the other targets."""
     twins: dict[str, list[Item]] = defaultdict(list)
     for item in items:
-        if item.naming and item.contents.form != KPACK and "TensileLibrary" not in item.path:
+        if item.naming and item.contents.form != KPACK:
             twins[series_of(item.path)].append(item)
     return twins
 

@@ -8,6 +8,7 @@ from .._formats.any_file import HOST_ELF
 from .._formats.kernels import NOT_LINKED
 from .._formats.model import CodeObject
 from .._gpu import tables
+from .._gpu.file_names import series_of
 from .._gpu.targets import SPIRV, Target, serves
 from .findings import Finding, finding
 from .subject import RENAMED_BY_WHEEL_TOOLS, Item, Subject
@@ -63,7 +64,7 @@ def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
 
 
 def _flawed(item: Item) -> Iterator[Finding]:
-    is_for_a_later_link = item.path.endswith((".o", ".obj")) and item.contents.form != HOST_ELF
+    is_for_a_later_link = series_of(item.path).endswith((".o", ".obj")) and item.contents.form != HOST_ELF
     by_flaw = defaultdict(list)
     for unit in item.contents.units:
         for code in unit.code:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
-from .._gpu.targets import SPIRV, Target, serves
+from .._gpu.file_names import naming
+from .._gpu.targets import SPIRV, Target, serves, spelled
 from .findings import ERROR, WARNING, Finding, folded
 from .overrides import parse_overrides
 from .subject import Subject
@@ -60,9 +61,18 @@ class Verdict:
                 cell = Cell.NOT_CHECKED
             elif item.severity != ERROR:
                 continue
-            processors = tuple(target.partition(":")[0] for target in item.targets)
+            named = naming(item.path) if item.path and not item.targets else None
+            processors = tuple(named.processors if named else (target.partition(":")[0] for target in item.targets))
             for name in (item.package, subject.name):
                 self._by_row[name].add((cell, processors))
+
+    @property
+    def columns(self) -> list[str]:
+        """The processors that the table is about."""
+        named = {target.processor for row in self.rows for target in (*row.expected, *row.covered)}
+        for row in self.rows:
+            named.update(*(processors for cell, processors in self._by_row[row.package] if cell is Cell.FAILED))
+        return spelled(map(Target, named))
 
     def cell(self, row: Row, processor: str) -> Cell:
         """It comes from the findings, so a table says NO exactly where the check fails."""

@@ -4,7 +4,7 @@ import textwrap
 
 from .._check.findings import ERROR, INFO, WARNING, Finding
 from .._check.verdict import Cell, Verdict
-from .._gpu.targets import Target, in_order, spelled
+from .._gpu.targets import spelled
 from . import terminal
 from .terminal import coloured, safe
 
@@ -50,16 +50,16 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
 
 def _print_table(verdict: Verdict) -> None:
     rows = verdict.rows
-    columns = in_order(Target(target.processor) for row in rows for target in (*row.expected, *row.covered))
+    columns = verdict.columns
     names = [safe(row.package) for row in rows]
     width = max(map(len, ["package", *names]))
     for start in range(0, max(len(columns), 1), _MOST_COLUMNS):
         shown = columns[start : start + _MOST_COLUMNS]
-        print(coloured("  ".join(["package".ljust(width), *map(str, shown)]).rstrip(), terminal.BOLD))
+        print(coloured("  ".join(["package".ljust(width), *shown]).rstrip(), terminal.BOLD))
         for name, row in zip(names, rows, strict=True):
-            cells = [_cell(verdict.cell(row, column.processor), column) for column in shown]
+            cells = [_cell(verdict.cell(row, column), column) for column in shown]
             print("  ".join([name.ljust(width), *cells, f"({row.note.value})" if row.note else ""]).rstrip())
 
 
-def _cell(cell: Cell, column: Target) -> str:
-    return coloured(cell.value, _CELL_COLOURS.get(cell, terminal.DIM)) + " " * (len(column.processor) - len(cell.value))
+def _cell(cell: Cell, column: str) -> str:
+    return coloured(cell.value, _CELL_COLOURS.get(cell, terminal.DIM)) + " " * (len(column) - len(cell.value))

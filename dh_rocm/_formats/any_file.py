@@ -60,12 +60,12 @@ def why_it_stays_whole(contents: Contents) -> str:
 
 def is_wrapped(head: bytes) -> bool:
     """Whether it is in gzip, xz or zstd."""
-    return head.startswith((b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"))
+    return head.startswith((b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
 
 
 def read_wrapped(window: Window, effort: Effort) -> Contents | None:
     """None unless a loose kernel is inside."""
-    from .compression import decompressed
+    from .compression import decompressed, require_whole_frames
     from .spool import Spool
 
     try:
@@ -77,6 +77,7 @@ def read_wrapped(window: Window, effort: Effort) -> Contents | None:
         return None
     with Spool() as spool:
         try:
+            require_whole_frames(window)
             inner = spool.whole(decompressed(window), limits.DECOMPRESSED_BUNDLE)
             contents = read_contents(inner, effort)
             share = window.size / inner.size

@@ -9,6 +9,7 @@ from . import limits
 from .window import Window
 
 _XZ, _LZMA, _ZSTD, _GZIP, _BZIP2 = b"\xfd7zXZ\0", b"\x5d\0\0", b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh"
+_SKIPPED_BY_ZSTD = b"\x50\x2a\x4d\x18"  # pzstd starts with such a frame
 
 
 def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]:
@@ -18,10 +19,32 @@ def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]
         from . import xz
 
         yield from xz.decompress(window, in_parallel=not is_peeking)
-    elif head.startswith((_ZSTD, _GZIP, _BZIP2)):
+    elif head.startswith((_ZSTD, _SKIPPED_BY_ZSTD, _GZIP, _BZIP2)):
         yield from _through_library(head, cast(IO[bytes], _File(window)), 4096 if is_peeking else limits.MIB)
     else:
         yield from window.chunks()
+
+
+def require_whole_frames(window: Window) -> None:
+    """zstandard's reader takes a cut for the end of the stream. Other formats pass, since their readers do not."""
+    import zstandard
+
+    offset = 0
+    while (head := window.peek(offset, 18)).startswith((_ZSTD, _SKIPPED_BY_ZSTD)):
+        if head.startswith(_SKIPPED_BY_ZSTD):
+            offset += 8 + int.from_bytes(head[4:8], "little")
+            continue
+        try:
+            offset += zstandard.frame_header_size(head)
+        except zstandard.ZstdError as failure:
+            raise FormatError(f"the compressed data is corrupt: {failure}") from None
+        is_last = False
+        while not is_last:
+            block = int.from_bytes(window.read(offset, 3, "the compressed data"), "little")
+            is_last, is_one_byte_repeated = bool(block & 1), block >> 1 & 3 == 1
+            offset += 3 + (1 if is_one_byte_repeated else block >> 3)
+        offset += 4 if head[4] & 4 else 0  # the checksum
+    window.part(0, offset, "the compressed data")
 
 
 def inflated(window: Window, size: int) -> bytes:
@@ -58,7 +81,7 @@ def _through_library(head: bytes, file: IO[bytes], piece_size: int) -> Iterator[
     else:
         import zstandard
 
-        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        reader = zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(file, read_across_frames=True)
         failures = (zstandard.ZstdError,)
     try:
         while piece := reader.read(piece_size):

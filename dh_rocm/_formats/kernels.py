@@ -10,7 +10,7 @@ from .model import CodeObject, Contents
 
 _DESCRIPTOR = b".kd"  # each kernel has a symbol with this ending, from code object version 3 on
 _COMPILERS_OWN = (b"amdgcn.device.init.kd", b"amdgcn.device.fini.kd")
-_ET_DYN = 3
+_ET_DYN, _SHT_NOTE = 3, 7
 _MOST_EXAMPLES = 3
 NOT_LINKED = "was never linked"
 
@@ -50,6 +50,8 @@ def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
         raise FormatError("a code object is cut short: one of its segments is missing")
     if not loads and any(section.address for section in file.sections):
         return "has no segment to load"
+    if names and loads and file.first(_SHT_NOTE) is None:
+        return "has no metadata note, without which HIP finds no kernel"
     for section in file.sections:
         if names and section.name == b".text" and not any(file.data(section).peek(0, 256)):
             return "has zeros where its instructions belong"

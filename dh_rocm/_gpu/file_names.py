@@ -55,4 +55,5 @@ def naming(path: str) -> Naming | None:
 
 def series_of(path: str) -> str:
     """What a file's path has in common with its twins for the other targets."""
-    return os.path.normpath(_NAME.sub("gfx*", _FEATURE.sub("", path.lower())))
+    plain = re.sub(r"\.(gz|xz|zst)$", "", path.lower())
+    return os.path.normpath(_NAME.sub("gfx*", _FEATURE.sub("", plain)))

@@ -59,6 +59,8 @@ def test_a_generic_target_does_not_rescue_a_hollow_code_object(tmp_path):
 def test_a_loose_twin_without_kernels(cc, tmp_path):
     files = {f"k_{gfx}.co": compiled(cc, tmp_path, GUARDED, gfx, BARE) for gfx in ("gfx90a", "gfx1030")}
     assert brief(check(write_tree(tmp_path / "tree", files))) == ["missing-target gfx1030"]
+    renamed = {f"{number}_{name}": file for number, (name, file) in enumerate(files.items())}
+    assert brief(check(write_tree(tmp_path / "other", renamed))) == ["missing-target gfx1030"]
 
 
 def test_a_code_object_must_be_loadable(cc, tmp_path):
@@ -75,6 +77,7 @@ def test_a_code_object_must_be_loadable(cc, tmp_path):
         "zeroed.hsaco": (good[:64].ljust(len(good), b"\0"), "section names"),
         "no-text.hsaco": (good[:text] + bytes(512) + good[text + 512 :], "zeros where"),
         "header.hsaco": (good[:40] + bytes(8) + good[48:60] + bytes(4), "no section table"),
+        "no-note.hsaco": (cc.make_copy(cc.bare("gfx90a"), "-R.note", tool=f"llvm-objcopy-{NEWEST}"), "no metadata"),
     }
     for name, (content, cause) in files.items():
         file = write_tree(tmp_path, {name: content}) / name
@@ -99,15 +102,16 @@ def kernels(cc, tmp_path):
         (bytes(4096), "zeros"),
         (b"error: out of memory\n", "text"),
         (b"version https://git-lfs.github.com/spec/v1\n", "never fetched"),
-        (gzip.compress(b""), "no format"),
-        (None, "leads nowhere"),
+        (gzip.compress(b"", mtime=0), "no format"),
+        ("gone", "leads nowhere"),
+        ("/build/foo/k.bin", "leads nowhere"),
     ],
 )
 def test_a_broken_kernel_file_is_an_error(kernels, tmp_path, content, cause):
     broken = kernels / "lib/fft_gfx1030.bin"
     broken.unlink()
-    if content is None:
-        broken.symlink_to("gone")
+    if isinstance(content, str):
+        broken.symlink_to(content)
     else:
         broken.write_bytes(content)
     write_tree(kernels, {"DEBIAN/control": f"Package: foo\nVersion: 1\nArchitecture: all\n{FIELD}: gfx90a gfx1030\n"})
@@ -122,7 +126,7 @@ def test_a_file_that_one_target_lacks_is_a_warning(cc, kernels):
     (kernels / "lib/fft_gfx1030.bin").unlink()
     assert brief(check(kernels)) == ["missing-kernels gfx1030"]
     (kernels / "lib/fft_gfx1030.bin").symlink_to("fft_gfx90a.bin")
-    assert brief(check(kernels)) == ["missing-kernels gfx1030"]
+    assert brief(check(kernels)) == ["missing-target gfx1030"]
     (kernels / "lib/fft_gfx1030.bin").unlink()
     (kernels / "lib/fft_gfx1030.bin").symlink_to("gemm_gfx1030.bin")
     assert check(kernels) == []
@@ -144,12 +148,16 @@ def test_sound_layouts(cc, tmp_path, files):
     assert check(BOTH, write_tree(tmp_path, {path: cc.bare(target) for path, target in files.items()})) == []
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, zstandard.compress])
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, lzma.compress, zstandard.ZstdCompressor(write_checksum=True).compress],
+    ids=["gz", "xz", "zst"],
+)
 def test_compressed_kernel_files_are_read(cc, tmp_path, pack):
     files = {f"k_{gfx}.fatbin.z": pack(cc.hip(gfx, "--cuda-device-only").read_bytes()) for gfx in ("gfx90a", "gfx1030")}
     deb = make_deb(tmp_path, "foo", files | {"notes.gz": pack(b"text")}, f"{FIELD}: gfx90a gfx1030 gfx1100\n")
     assert brief(check(deb)) == ["missing-target gfx1100"]
-    files["k_gfx90a.fatbin.z"] = files["k_gfx90a.fatbin.z"][:-40]
+    files["k_gfx90a.fatbin.z"] = files["k_gfx90a.fatbin.z"][:-2]
     assert "unreadable-device-code" in brief(check(write_tree(tmp_path / "cut", files)))[0]
 
 
@@ -185,6 +193,9 @@ def test_tensiles_data_needs_code_and_a_whole_index(cc, tmp_path):
     assert brief(check(tmp_path)) == ["missing-tensile-file gfx90a"]
     write_tree(tmp_path, {"library/TensileLibrary_lazy_gfx90a.dat": synthetic.tensile_index("a")[:-3]})
     assert "index is empty or corrupt" in check(tmp_path)[0]["cause"]
+    (tmp_path / "library/TensileLibrary_lazy_gfx90a.dat").unlink()
+    (tmp_path / "library/TensileLibrary_lazy_gfx90a.dat").symlink_to("gone")
+    assert "leads nowhere" in check(tmp_path)[0]["cause"]
 
 
 def test_a_part_must_serve_the_gpu_in_its_name(cc, tmp_path):
@@ -216,6 +227,8 @@ def test_kpack_archives_cover_each_unit(cc, tmp_path):
     assert "holds its units 0." in check("--targets=gfx90a", tree)[0]["cause"]
     write_tree(tree, {"p_gfx90a.kpack": synthetic.kpack("lib#0 lib#1", "gfx90a")})
     assert brief(check("--targets=gfx90a", tree / "lib")) == ["kpack-device-code"]
+    (tree / "p_gfx90a.kpack").rename(write_tree(tree / "elsewhere", {}) / "p_gfx90a.kpack")
+    assert "missing-target gfx90a" in brief(check("--targets=gfx90a", tree))
 
 
 @pytest.mark.parametrize("fault", ["", "wrong", "empty", "damaged"])
@@ -248,6 +261,11 @@ def test_the_table_agrees_with_the_status(cc, tmp_path):
     assert table(cc.linked_to("libamdhip64.so.5", cc.hip())) == ["NO", "NO"]
     files = {"a.o": cc.hip("gfx90a"), "usr/share/dh-rocm/overrides/foo": "missing-target"}
     assert table(BOTH, write_tree(tmp_path, files)) == ["yes", "(no)"]
+
+
+def test_a_damaged_file_fails_its_own_column(cc, kernels):
+    write_tree(kernels, {"lib/fft_gfx90a.bin": cc.bare("gfx90a").read_bytes()[:600], "lib/k_gfx803.hsaco": ""})
+    assert table(BOTH, kernels) == ["NO", "NO", "yes"]
 
 
 def test_a_folder_of_packages_and_an_exclusion(cc, tmp_path):
