@@ -19,12 +19,14 @@ def for_clang(flags: str, *, keep_device_debug_info: bool) -> str:
     return f"{_QUIET_START} {flags.strip()} {_QUIET_END}"
 
 
-def driver_edits(flags: str, *, keep_device_debug_info: bool) -> str:
+def driver_edits(flags: str, *, keep_device_debug_info: bool, has_old_clang: bool) -> str:
     """For CCC_OVERRIDE_OPTIONS: clang appends these to every call, after a -g of upstream's or flags meant for gcc."""
-    added = [_QUIET_START, "-Xarch_device", "-fcf-protection=none"]
+    added = ["-Xarch_device", "-fcf-protection=none"]
     if not keep_device_debug_info and not _sets_device_debug_info(flags):
         added += ["-Xarch_device", "-g0"]
-    return " ".join(["#", *(f"+{flag}" for flag in (*added, _QUIET_END))])
+    added = ["-Qunused-arguments", *added] if has_old_clang else [_QUIET_START, *added, _QUIET_END]
+    # After "--" they would be taken for files, so that goes.
+    return " ".join(["#", "x--", *(f"+{flag}" for flag in added)])
 
 
 def _sets_device_debug_info(flags: str) -> bool:

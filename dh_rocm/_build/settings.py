@@ -19,6 +19,7 @@ _CMAKE_TARGET_LISTS = {
     "GMX_HIP_TARGET_ARCH": ",",
 }
 _OWN_VARIABLES = ("DH_ROCM_TARGETS", "DH_ROCM_GFX", "DH_ROCM_NAME")
+_CLANGS_WITHOUT_QUIET_BRACKETS = (11, 12, 13)
 _FLAGS_WITH_LTO = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
 
 
@@ -32,7 +33,9 @@ def cmake_arguments(build: Build, given: Sequence[str]) -> list[str]:
 def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str], multiarch: str) -> dict[str, str]:
     environment = {name: value for name, value in base.items() if name not in _OWN_VARIABLES}
     if build.flavour:
-        return environment | {"DH_ROCM_FLAVOUR": build.flavour}
+        environment["DH_ROCM_FLAVOUR"] = build.flavour
+    if not build.targets:
+        return _without_hipcc(environment, given)
     ids = [str(target) for target in build.targets]
     environment["DH_ROCM_TARGETS"] = " ".join(ids)
     environment.setdefault("HIP_PLATFORM", "amd")  # hipcc prefers nvcc where both are installed
@@ -61,6 +64,13 @@ def hip_compiler() -> str | None:
     return shutil.which(f"clang++-{version[1]}") if version else None
 
 
+def _without_hipcc(environment: dict[str, str], given: Sequence[str]) -> dict[str, str]:
+    """debian/rules exports hipcc for the HIP build. A plain flavour keeps it only if its own arguments name a GPU."""
+    if any("gfx" in word for word in given):
+        return environment
+    return {name: value for name, value in environment.items() if name not in ("CC", "CXX") or "hipcc" not in value}
+
+
 def _target_file(build: Build) -> str:
     return f"{state.ROOT}/targets/{build.key}"
 
@@ -72,7 +82,8 @@ def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:
             environment[name] = flags.without_lto(environment[name])
     host_flags = f"{environment.get('CXXFLAGS', '')} {environment.get('CPPFLAGS', '')}"
     if "HIPFLAGS" not in environment:
-        edits = flags.driver_edits(" ".join([host_flags, *given]), keep_device_debug_info=keep)
+        has_old_clang = any(shutil.which(f"clang-{version}") for version in _CLANGS_WITHOUT_QUIET_BRACKETS)
+        edits = flags.driver_edits(" ".join([host_flags, *given]), keep_device_debug_info=keep, has_old_clang=has_old_clang)
         environment.setdefault("CCC_OVERRIDE_OPTIONS", edits)
     environment.setdefault("HIPFLAGS", flags.for_clang(host_flags, keep_device_debug_info=keep))
     for variable, language, name in (("CXX", "CXX", "CXXFLAGS"), ("CC", "C", "CFLAGS")):

@@ -123,8 +123,15 @@ class Call:
     def become(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> NoReturn:
-        command, environment = self._real(options, passed_on, env)
-        os.execve(command[0], command, environment)
+        programs.become(*self._real(options, passed_on, env))
+
+    def run_other(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
+        """Runs any command as the real one would be run."""
+        path = ":".join(_without_wrappers(env.get("PATH", os.defpath).split(":")))
+        program = shutil.which(os.path.join(folder, command[0]) if "/" in command[0] else command[0], path=path)
+        if program is None:
+            raise Error(f"{command[0]} is not a program in {folder} or in PATH. Name it as it is in the build folder.")
+        return programs.run([os.path.abspath(program), *command[1:]], {**env, "PATH": path}, folder)
 
     def _real(
         self, options: Iterable[str], passed_on: Iterable[str], env: Mapping[str, str] | None

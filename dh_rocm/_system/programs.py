@@ -1,19 +1,25 @@
 """Runs other programs."""
 
 import os
+import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
+from typing import NoReturn
 
 from .._errors import Error
+from . import files
 
 
-def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run(command: Sequence[str], environment: Mapping[str, str], folder: str = ".") -> int:
     """A step of the build: in the foreground, with our own output and make's job server."""
     import sh
 
-    sys.stdout.flush()
+    # Version 1 of sh cannot encode an argument that is not UTF-8, and version 2 would spell bytes out.
+    arguments = list(map(os.fsencode, command[1:])) if sh.__version__.startswith("1.") else command[1:]
     try:
-        sh.Command(command[0])(*command[1:], _fg=True, _env=dict(environment))
+        with _as_we_were_started(environment) as original, chdir(folder):
+            sh.Command(command[0])(*arguments, _fg=True, _env=original)
     except sh.ErrorReturnCode as failure:
         return int(failure.exit_code)
     return 0
@@ -21,8 +27,31 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
 def run_briefly(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """The same, for a step that every build has and that takes less time than importing sh."""
+    with _as_we_were_started(environment) as original:
+        return os.spawnve(os.P_WAIT, command[0], list(command), original)
+
+
+def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+    with _as_we_were_started(environment) as original:
+        os.execve(command[0], list(command), original)
+
+
+@contextmanager
+def _as_we_were_started(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Python ignores two signals and may set a locale, which the programs that it starts must not inherit."""
+    original = dict(environment)
+    if started_with := files.read("/proc/self/environ"):
+        original.pop("LC_CTYPE", None)
+        for name, _, value in (entry.partition("=") for entry in started_with.split("\0")):
+            if name == "LC_CTYPE":
+                original[name] = value
     sys.stdout.flush()
-    return os.spawnve(os.P_WAIT, command[0], list(command), environment)
+    handlers = {number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGPIPE, signal.SIGXFSZ)}
+    try:
+        yield original
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def output(command: Sequence[str], environment: Mapping[str, str] | None = None, *, may_fail: bool = False) -> str:
