@@ -42,6 +42,11 @@ class Plan(NamedTuple):
         return self.targets.processors if self.targets else []
 
     @property
+    def takes_turns(self) -> bool:
+        """Whether each build needs a folder of its own."""
+        return len(self.builds) > 1 or any(build.gfx for build in self.builds)
+
+    @property
     def separate_flavours(self) -> list[str]:
         """Those with an install tree of their own. With no HIP build, the first one has debian/tmp."""
         return [build.flavour for build in self.builds[1:] if build.flavour]
@@ -60,21 +65,26 @@ class Plan(NamedTuple):
 
 
 def make_plan(config: Config, enabled: Collection[str], architecture: str) -> Plan:
-    targets = build_targets(config) if _builds_rocm_packages(config, enabled, architecture) else None
+    names = dict.fromkeys(binary.flavour for binary in config.binaries if binary.flavour and binary.name in enabled)
+    has_main_build = _needs_hip_build(config, enabled, architecture)
+    has_hip_flavour = any(config.flavours[name].is_hip for name in names)
+    targets = build_targets(config) if has_main_build or has_hip_flavour else None
     builds = []
-    if targets and config.per_target:
+    if targets and has_main_build and config.per_target:
         for gfx in targets.processors:
             own = tuple(target for target in targets.targets if target.processor == gfx)
             name = targets.names.get(gfx, gfx)
             builds.append(Build(expand_arguments(config.arguments, own, gfx, name), own, gfx, name))
-    elif targets:
+    elif targets and has_main_build:
         builds.append(Build(expand_arguments(config.arguments, targets.targets, "", ""), targets.targets))
-    flavours = dict.fromkeys(binary.flavour for binary in config.binaries if binary.flavour and binary.name in enabled)
-    builds += [Build(expand_arguments(config.flavours[name], (), "", ""), flavour=name) for name in flavours]
+    for name in names:
+        flavour = config.flavours[name]
+        own = targets.targets if targets and flavour.is_hip else ()
+        builds.append(Build(expand_arguments(flavour.arguments, own, "", ""), own, flavour=name))
     return Plan(config, targets, builds)
 
 
-def _builds_rocm_packages(config: Config, enabled: Collection[str], architecture: str) -> bool:
+def _needs_hip_build(config: Config, enabled: Collection[str], architecture: str) -> bool:
     def has_rocm(binary: Binary) -> bool:
         is_named = binary.is_marked and architecture in binary.stanza.get("Architecture").split()
         return architecture in tables.ROCM_ARCHITECTURES or is_named
@@ -85,4 +95,7 @@ def _builds_rocm_packages(config: Config, enabled: Collection[str], architecture
         or [binary for binary in plain if not binary.is_arch_all]
         or ([] if config.flavours else plain)
     )
+    # A header-only library has code only in its tests, and is configured for HIP with or without them.
+    if all(binary.is_for_tests for binary in candidates):
+        candidates = plain if candidates else []
     return any(binary.name in enabled and has_rocm(binary) for binary in candidates)

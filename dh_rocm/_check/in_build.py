@@ -18,7 +18,7 @@ from .coverage import measured_targets
 from .dependencies import installed_targets
 from .findings import finding
 from .overrides import reject_unknown_tags
-from .rules import TargetChoice, backend_was_off, judge, shortfall
+from .rules import TargetChoice, backend_was_off, is_header_only, judge, shortfall
 from .subject import Subject
 from .verdict import Note, Row, Verdict
 
@@ -34,6 +34,7 @@ class BuiltSource(NamedTuple):
     override_files: Mapping[str, str]  # by stanza
     alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that lead into its prefixes
     architecture: str
+    hip_builds: Collection[str]  # the flavour of each, and "" for the main one
 
 
 class Measurement(NamedTuple):
@@ -72,7 +73,8 @@ class _Check:
             for subject in self._thin[binary.name]:
                 if subject.name in self._source.acted:
                     self._check_thin(subject, self._subjects[binary.name])
-        self._require_hip(acted)
+        for flavour in sorted(self._source.hip_builds):
+            self._require_hip([binary for binary in self._binaries if binary.flavour == flavour], acted)
         self._check_conflicts()
 
     def _read(self, binary: Binary, effort: Effort) -> list[Package]:
@@ -94,12 +96,12 @@ class _Check:
 
     def _check(self, binary: Binary) -> None:
         subject = self._subjects[binary.name]
-        expected = subject.held_targets() if binary.flavour or not self._expected else self._expected
+        expected = self._expected or subject.held_targets()
         findings = list(judge(subject, expected))
         covered = measured_targets(subject, expected)
         libraries: dict[str, list[Target]] = {}
         needed = covered
-        if subject.is_host_only() and not binary.flavour:
+        if subject.is_host_only() and not self._is_plain_flavour(binary):
             libraries, needed = self._linked_targets(subject), expected
             covered = _in_common(list(libraries.values()))
             self.verdict.rows.append(Row(subject.name, [], covered, Note.HOST_ONLY))
@@ -142,19 +144,30 @@ class _Check:
                 libraries[sibling] = targets
         return libraries
 
-    def _require_hip(self, acted: list[Binary]) -> None:
-        """Fails a source with no use of a GPU, but not under -A, where the packages with the code are not built."""
-        hip = [binary for binary in self._binaries if not binary.flavour]
+    def _is_plain_flavour(self, binary: Binary) -> bool:
+        return bool(binary.flavour) and binary.flavour not in self._source.hip_builds
+
+    def _require_hip(self, hip: list[Binary], acted: list[Binary]) -> None:
+        """Fails a build with no use of a GPU, but not under -A, where the packages with the code are not built."""
         compiled = [binary for binary in hip if not binary.is_arch_all] or hip
         judged = [binary for binary in compiled if binary in acted]
         if not (self._expected and judged):
             return
         blamed = self._subjects[next((binary for binary in judged if binary.is_marked), judged[0]).name]
         subjects = [self._subjects[binary.name] for binary in hip]
+        lacks_tests = any(
+            each.is_for_tests and each.name not in self._source.trees for each in self._source.config.binaries
+        )
+        if is_header_only(subjects, lacks_tests=lacks_tests):
+            return
         if backend_was_off(subjects):
             cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
             self.verdict.add(blamed, [finding("no-device-code", blamed.name, None, cause, self._expected)])
-        elif self._were_builds_identical() and not any(subject.may_have_code() for subject in subjects):
+        elif (
+            not hip[0].flavour
+            and self._were_builds_identical()
+            and not any(subject.may_have_code() for subject in subjects)
+        ):
             cause = "Every target's build gave the same files. Code that is embedded as an array is for one at most."
             self.verdict.add(blamed, [finding("identical-builds", blamed.name, None, cause, self._expected)])
 

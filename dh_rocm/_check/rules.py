@@ -1,11 +1,14 @@
 """The rules that a build's check and a check of finished files share."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._formats.model import Effort
 from .._gpu.machine import Gpu
 from .._gpu.targets import Target, uncovered
+from .._system import files
 from .completeness import completeness_findings
 from .coverage import coverage_findings
 from .duties import Question
@@ -13,6 +16,8 @@ from .file_faults import file_findings
 from .findings import Finding, finding
 from .subject import Subject, rocm_libraries
 from .tensile import tensile_findings
+
+_HIP_IN_A_HEADER = re.compile(r"hip/hip_runtime|__HIP_|__HIPCC__|hipLaunchKernel")
 
 TargetChoice = Callable[[Subject], Sequence[Target]]
 
@@ -46,3 +51,13 @@ def shortfall(tag: str, package: str, asked: Iterable[Target], held: Iterable[Ta
 def backend_was_off(subjects: Iterable[Subject]) -> bool:
     """Whether a whole source or upload makes no use of a GPU. One package without any is just its documentation."""
     return not any(subject.may_have_code() or subject.rocm_users() for subject in subjects)
+
+
+def is_header_only(subjects: Sequence[Subject], *, lacks_tests: bool) -> bool:
+    """A build's trees hold nothing compiled, and headers that use HIP or whose tests would have had the code."""
+    if any(subject.items for subject in subjects):
+        return False
+    packages = [package for subject in subjects for package in subject.packages]
+    headers = [f"{each.origin}/{path}" for each in packages for path in each.files if path.startswith("usr/include/")]
+    headers = list(filter(os.path.isfile, headers))
+    return any(lacks_tests or _HIP_IN_A_HEADER.search(files.read(header)) for header in headers)

@@ -7,6 +7,7 @@ from .._control import update
 from .._control.compat import files_without_a_package_name
 from .._control.config import Config, parse_config, read_config
 from .._control.document import PATH, remember
+from .._control.selection import beyond_this_compiler
 from .._debhelper.call import Call, Messages
 from .._debhelper.sequence import is_in_sequence
 from .._errors import Error, InputError
@@ -27,19 +28,21 @@ def run(options: Namespace) -> int:
         remember(config.document)
     if source := getattr(options, "from"):
         config = parse_config(update.with_targets(config.document, _targets_in(source, config, report)))
-    for warning in config.targets.warnings if config.targets else ():
+    for warning in config.targets.added.warnings:
         report.warn(warning)
+    _warn_of_unnamed_files(config, report)
+    if is_in_sequence():
+        _check_for_build(config, report)
+        return 0
     arguments = shared_arguments(CONTROL, options)
-    # A build checks the whole file, whichever packages it makes.
-    is_selective = not is_in_sequence() and (arguments or os.environ.get("DH_OPTIONS"))
+    is_selective = arguments or os.environ.get("DH_OPTIONS")
     call = Call.ask(CONTROL.name, arguments, report) if is_selective else None
     if is_selective and call is None:
         return 0
     after = update.updated_text(config, set(call.trees) - set(call.acted) if call else ())
-    _warn_of_unnamed_files(config, report)
     if after == before:
         return 0
-    if options.check or is_in_sequence():
+    if options.check:
         raise update.stale_error(before, after)
     no_act = call.no_act if call else bool(os.environ.get("DH_NO_ACT"))
     if no_act or options.verbose or os.environ.get("DH_VERBOSE"):
@@ -49,6 +52,14 @@ def run(options: Namespace) -> int:
         if not os.environ.get("DH_QUIET"):
             report.say(f"updated {PATH}")
     return 0
+
+
+def _check_for_build(config: Config, report: Messages) -> None:
+    """The whole file, whichever packages the build makes."""
+    if warning := update.require_current(config):
+        report.warn(warning)
+    if left_out := beyond_this_compiler(config):
+        report.say(f"leaving out {' '.join(spelled(left_out))}, which Debian 12's ROCm is not built for")
 
 
 def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
@@ -85,4 +96,4 @@ def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
     ]
     if not targets:
         raise Error(f"no target is covered by all the code in {path}. See: dh-rocm inspect {path}")
-    return TargetList(tuple(targets), config.targets.names if config.targets else {})
+    return TargetList(tuple(targets), config.targets.added.names)

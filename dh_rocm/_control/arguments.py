@@ -28,7 +28,11 @@ def parse_arguments(text: str, allowed: Sequence[str]) -> tuple[str, ...]:
             nearest = suggestion(token[0], [f"{{{name}}}" for name in PLACEHOLDERS])
             raise ArgumentError(token[0], f"{token[0]} is not a placeholder. {nearest} Double a literal brace.")
         if key not in allowed:
-            remedy = "Set X-ROCm-Build: per-target, or use {targets}." if allowed else "A flavour has no targets."
+            remedy = (
+                "Set X-ROCm-Build: per-target, or use {targets}."
+                if allowed
+                else "A plain flavour has no targets: for a HIP build, add X-ROCm-Build: once."
+            )
             raise ArgumentError(token[0], f"{token[0]} has no value in this build. {remedy}")
     return tuple(words)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._errors import suggestion
-from .._gpu.target_list import TargetList, TargetListError, parse_target_list
+from .._gpu.target_list import TargetField, TargetList, TargetListError, parse_target_field
 from .._gpu.targets import SPIRV, serves
 from .._layout import relations
 from .._layout.dependencies import ROCM_DEPENDS
@@ -25,7 +25,7 @@ class Binary(NamedTuple):
     stanza: Stanza
     layout: str
     flavour: str
-    own_targets: TargetList | None = None
+    own_targets: TargetField = TargetField()  # in a thin stanza, whose default is the source's list
 
     @property
     def is_split(self) -> bool:
@@ -44,19 +44,29 @@ class Binary(NamedTuple):
         return self.stanza.get("Architecture") == "all"
 
     @property
+    def is_for_tests(self) -> bool:
+        return bool(re.search(r"!(nocheck|noinsttest)\b", self.stanza.get("Build-Profiles")))
+
+    @property
     def is_marked(self) -> bool:
         """Whether the stanza itself says that it is for ROCm."""
         return self.stanza.has(fields.LAYOUT) or any(map(_DECLARATION.fullmatch, self.stanza.fields))
 
 
+class Flavour(NamedTuple):
+    arguments: tuple[str, ...]
+    is_hip: bool
+
+
 class Config(NamedTuple):
     document: Document
-    targets: TargetList | None
+    targets: TargetField
     per_target: bool
     arguments: tuple[str, ...]
     binaries: list[Binary]
     generated: list[Stanza]
-    flavours: dict[str, tuple[str, ...]]  # each with its configure arguments
+    flavours: dict[str, Flavour]
+    tests_need_gpu: bool
 
     @property
     def is_plain(self) -> bool:
@@ -69,10 +79,15 @@ class Config(NamedTuple):
         """A flavour has no targets."""
         values = {key: field.value for key, field in binary.stanza.fields.items()}
         own_processors = () if binary.flavour else tuple(processors)
-        thinned = own_processors if binary.is_thin else ()
-        if binary.own_targets:
-            thinned = tuple(gpu for gpu in binary.own_targets.processors if _is_served(gpu, processors))
+        thinned = self._thinned(binary, processors) if binary.is_thin and processors else ()
         return Family(binary.name, own_processors, binary.is_split, self.per_target, values, thinned)
+
+    @staticmethod
+    def _thinned(binary: Binary, processors: Sequence[str]) -> tuple[str, ...]:
+        wanted = binary.own_targets
+        named = [*(processors if wanted.has_default else ()), *wanted.added.processors]
+        removed = {target.processor for target in wanted.removed}
+        return tuple(gpu for gpu in dict.fromkeys(named) if _is_served(gpu, processors) and gpu not in removed)
 
     @property
     def generates_packages(self) -> bool:
@@ -80,7 +95,7 @@ class Config(NamedTuple):
 
     def require_thin_targets(self, listed: TargetList) -> None:
         for binary in self.binaries:
-            for gpu in binary.own_targets.processors if binary.own_targets else ():
+            for gpu in binary.own_targets.added.processors:
                 if not _is_served(gpu, listed.processors):
                     problem = f"the source is not built for {gpu}, but for {listed}. Add it there, or remove it here."
                     raise self.document.error(binary.stanza.fields[fields.TARGETS.lower()], problem, gpu)
@@ -114,6 +129,7 @@ def parse_config(document: Document) -> Config:
         binaries,
         [stanza for stanza in stanzas if stanza.has(fields.GENERATED_FROM)],
         _flavours(document, binaries),
+        _choice(document, source, fields.TESTS, ["any", "needs-gpu"]) == "needs-gpu",
     )
 
 
@@ -154,15 +170,15 @@ def _choice(document: Document, stanza: Stanza, name: str, valid: list[str]) -> 
     return value
 
 
-def _targets(document: Document, source: Stanza, names_packages: bool) -> TargetList | None:
-    field = source.fields.get(fields.TARGETS.lower())
+def _targets(document: Document, stanza: Stanza, names_packages: bool) -> TargetField:
+    field = stanza.fields.get(fields.TARGETS.lower())
     if field is None:
-        return None
+        return TargetField()
     try:
-        targets = parse_target_list(field.value)
+        targets = parse_target_field(field.value)
     except TargetListError as failure:
         raise document.error(field, str(failure), failure.word) from None
-    if names_packages and SPIRV in targets.processors:
+    if names_packages and SPIRV in targets.added.processors:
         raise document.error(field, f"{SPIRV} is no GPU, so it cannot be split or built per target. Remove it.", SPIRV)
     return targets
 
@@ -188,6 +204,12 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
         reject(
             fields.CONFIGURE, f"here it configures a flavour. Add {fields.FLAVOUR}, or move it to the source stanza."
         )
+    if stanza.has(fields.BUILD) and not binary.flavour:
+        reject(
+            fields.BUILD,
+            f"this field belongs in the source stanza, unless this one has {fields.FLAVOUR}. Move it there.",
+        )
+    _choice(document, stanza, fields.BUILD, ["once"])
     if stanza.has(fields.TARGETS) and not binary.is_thin:
         reject(fields.TARGETS, "this field belongs in the source stanza, unless this one is thin. Move it there.")
     if binary.is_thin and per_target:
@@ -206,14 +228,16 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
     return binary._replace(own_targets=_targets(document, stanza, names_packages=True))
 
 
-def _flavours(document: Document, binaries: list[Binary]) -> dict[str, tuple[str, ...]]:
+def _flavours(document: Document, binaries: list[Binary]) -> dict[str, Flavour]:
+    hip = {binary.flavour for binary in binaries if binary.stanza.has(fields.BUILD)}
     configured: dict[str, tuple[str, ...]] = {}
     for binary in binaries:
         if binary.stanza.has(fields.CONFIGURE):
-            arguments = _arguments(document, binary.stanza, ())
+            arguments = _arguments(document, binary.stanza, ("targets",) if binary.flavour in hip else ())
             if configured.setdefault(binary.flavour, arguments) != arguments:
                 raise document.error(
                     binary.stanza.fields[fields.CONFIGURE.lower()],
                     f"another stanza configures the {binary.flavour} flavour differently. Keep the field in one.",
                 )
-    return {binary.flavour: configured.get(binary.flavour, ()) for binary in binaries if binary.flavour}
+    names = [binary.flavour for binary in binaries if binary.flavour]
+    return {name: Flavour(configured.get(name, ()), name in hip) for name in names}

@@ -9,17 +9,17 @@ from .._layout import relations
 from . import fields
 from .config import Config
 from .document import PATH, Document, Stanza, parse_document
-from .selection import source_targets
+from .selection import source_targets, stored_processors
 
 _RELATIONS = re.compile(r"(pre-)?depends|recommends|suggests|enhances|provides|conflicts|breaks|replaces|.*built-using")
 
 _Edit = tuple[int, int, str]
 
 
-def updated_text(config: Config, skipped: Collection[str] = ()) -> str:
+def updated_text(config: Config, skipped: Collection[str] = (), processors: list[str] | None = None) -> str:
     """A stanza that already means the right thing keeps its text and place, so wrap-and-sort is not undone."""
     document = config.document
-    wanted = _wanted(config)
+    wanted = _wanted(config, processors)
     parents = {stanza.package: stanza.get(fields.GENERATED_FROM) for stanza in config.generated}
     edits: list[_Edit] = []
     kept: dict[str, Stanza] = {}
@@ -42,10 +42,25 @@ def updated_text(config: Config, skipped: Collection[str] = ()) -> str:
     return _apply(document.text, edits)
 
 
-def require_current(config: Config) -> None:
-    text = updated_text(config)
-    if text != config.document.text:
-        raise stale_error(config.document.text, text)
+def require_current(config: Config) -> str:
+    """For a build. Returns a warning if only the distribution's list has changed, which must not stop a rebuild."""
+    stored = stored_processors(config) if config.targets.has_default else []
+    text = config.document.text
+    is_as_stored = bool(stored) and updated_text(config, processors=stored) == text
+    listed = source_targets(config).processors if is_as_stored else None
+    updated = updated_text(config, processors=listed)
+    if updated == text:
+        return ""
+    if not is_as_stored or set(config.targets.added.processors) - set(stored) or _removed(config).intersection(stored):
+        raise stale_error(text, updated)
+    return (
+        f"the distribution's targets are now {' '.join(listed or ())}, and {PATH} has packages for {' '.join(stored)}. "
+        "This build makes those in both. dh_rocm_control would change the packages: run it for the next upload."
+    )
+
+
+def _removed(config: Config) -> set[str]:
+    return {str(target) for target in config.targets.removed}
 
 
 def stale_error(old: str, new: str) -> Error:
@@ -74,15 +89,16 @@ def with_targets(document: Document, targets: TargetList) -> Document:
     return parse_document(_apply(document.text, [edit]))
 
 
-def _wanted(config: Config) -> dict[str, tuple[str, str]]:
+def _wanted(config: Config, processors: list[str] | None) -> dict[str, tuple[str, str]]:
     """The parent and the text of each generated package."""
     if not config.generates_packages:
         return {}
     from .stanzas import generated_stanzas
 
     listed = source_targets(config)
-    config.require_thin_targets(listed)
-    families = [config.family(binary, listed.processors) for binary in config.binaries]
+    if processors is None:
+        config.require_thin_targets(listed)
+    families = [config.family(binary, processors or listed.processors) for binary in config.binaries]
     own = {binary.name: binary.stanza for binary in config.binaries}
     wanted = {}
     for family in families:

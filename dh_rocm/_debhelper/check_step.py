@@ -29,6 +29,7 @@ def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> 
         override_files=call.override_files,
         alternatives={name: package.linked_paths for name, package in stored.packages.items()},
         architecture=call.architecture,
+        hip_builds={build.flavour for build in builds.builds if build.targets} or {""},
     )
     verdict, measurements = check_build(source, effort, targets)
     if not call.no_act:

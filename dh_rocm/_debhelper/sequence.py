@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from .._control.config import read_config
 from .._control.rules import hooks_want_whole_packages
-from .._control.selection import KNOWN_DEFAULT, build_targets, source_targets
+from .._control.selection import KNOWN_DEFAULT, build_targets, distribution_targets
 from .._errors import Error
 from .._system import state
 from .call import WRAPPERS
@@ -33,8 +33,8 @@ def sequence_environment() -> dict[str, str]:
             hooked = [command for command in _SEE_WHOLE_PACKAGES if hooks_want_whole_packages(command, split)]
             environment[_JOINED_AROUND] = " ".join(hooked)
         environment[_HAS_THIN] = "1" if any(binary.is_thin for binary in config.binaries) else ""
-        if config.targets is None:
-            environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(source_targets(config))
+        if config.targets.has_default:
+            environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(distribution_targets())
         environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))
     folders = os.environ.get("PATH", os.defpath).split(":")
     wrappers = [f"{WRAPPERS}/{name}" for name, is_needed in needed.items() if is_needed]

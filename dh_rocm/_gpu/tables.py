@@ -111,7 +111,9 @@ DEFAULT_TARGETS = "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1030 gfx1100 gf
 DISTRIBUTION_TARGETS = {
     "bookworm": "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1030",
     "experimental": f"{DEFAULT_TARGETS} gfx942 gfx1151 gfx1200 gfx1201",
+    "ubuntu": "gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1151 gfx1200 gfx1201",
 }
+UBUNTU_SUITES = "ubuntu-devel resolute stonking"
 
 ROCM_ARCHITECTURES = ("amd64", "arm64", "ppc64el")
 

@@ -1,6 +1,8 @@
 """Target lists as people type them, in a field, an option or the environment."""
 
 import re
+from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
 
 from .._errors import Error, suggestion
@@ -40,12 +42,58 @@ class TargetList(NamedTuple):
         return " ".join(f"{target}{suffixes.get(target.processor, '')}" for target in self.targets)
 
 
+class TargetField(NamedTuple):
+    """A source's X-ROCm-Targets, which may start from the distribution's list."""
+
+    has_default: bool = True
+    added: TargetList = TargetList((), {})
+    removed: tuple[Target, ...] = ()
+
+    def resolved(self, default: Iterable[Target] = ()) -> TargetList:
+        """A processor that is named replaces the default's entry for it, features and all."""
+        named = self.added.processors
+        targets = [*(target for target in default if target.processor not in named), *self.added.targets]
+        kept = [each for each in targets if each not in self.removed and Target(each.processor) not in self.removed]
+        if not kept:
+            raise TargetListError("", "no target is left. Take fewer out.")
+        return TargetList(tuple(kept), self.added.names)
+
+
+def parse_target_field(text: str) -> TargetField:
+    """A list that only takes targets out starts from the default."""
+    words = _words(text)
+    removed = tuple(_parse_target(word[1:]) for word in words if word.startswith("!"))
+    named = [word for word in words if not word.startswith("!") and word.lower() != "default"]
+    has_default = "default" in map(str.lower, words) or (bool(removed) and not named)
+    added = parse_target_list(" ".join(named)) if named or not has_default else TargetList((), {})
+    field = TargetField(has_default, added, removed)
+    if not has_default:
+        field = TargetField(False, field.resolved())
+    require_buildable(field.added)
+    return field
+
+
+def require_buildable(listed: TargetList) -> None:
+    """clang refuses one processor both with and without a setting of the same feature."""
+    for one, other in combinations(listed.targets, 2):
+        if one.processor == other.processor and list(map(bool, one)) != list(map(bool, other)):
+            raise TargetListError(
+                str(other),
+                f"clang cannot build {one} and {other} together: one sets a feature that the other leaves open. "
+                "Keep one of them, or give both the same features.",
+            )
+
+
+def _words(text: str) -> list[str]:
+    unquoted = re.sub(r"""["']""", "", text).replace("\\;", ";")
+    return re.findall(r"[^\s,;]+", re.sub(r"[ \t]*=[ \t]*", "=", unquoted))
+
+
 def parse_target_list(text: str) -> TargetList:
     """Keeps the order in which the targets first appear."""
     targets: dict[Target, None] = {}
     names: dict[str, str] = {}
-    unquoted = re.sub(r"""["']""", "", text).replace("\\;", ";")
-    for word in re.findall(r"[^\s,;]+", re.sub(r"[ \t]*=[ \t]*", "=", unquoted)):
+    for word in _words(text):
         target_id, has_name, name = word.partition("=")
         target = _parse_target(target_id)
         targets[target] = None

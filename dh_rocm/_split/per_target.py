@@ -40,7 +40,7 @@ class PerTargetPlanner:
         # A prefix must be whole: a CMake file in the -dev package names the files of the others.
         has_prefixes = family.is_split or any(sibling.per_target for sibling in self._listings.values())
         holders = {prefix: self._trees[family.holder(prefix.processor)] for prefix in self._prefixes if has_prefixes}
-        upstream_names = source.config.targets.names if source.config.targets else {}
+        upstream_names = source.config.targets.added.names
         always_there = paths_that_cannot_clash(listing, source.processors, upstream_names)
         choices = {}
         for prefix, tree in holders.items():

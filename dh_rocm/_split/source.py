@@ -26,7 +26,12 @@ class Source(NamedTuple):
     @property
     def families(self) -> list[Family]:
         binaries = [binary for binary in self.config.binaries if binary.name in self.trees]
-        return [self.config.family(binary, self.processors) for binary in binaries]
+        families = [self.config.family(binary, self.processors) for binary in binaries]
+        # A target that the distribution has added since has no stanza.
+        return [
+            each._replace(thinned=tuple(gpu for gpu in each.thinned if each.part(gpu) in self.trees))
+            for each in families
+        ]
 
     def is_excluded(self, file: str) -> bool:
         return any(text in file for text in self.excluded)
