@@ -34,6 +34,10 @@ def dh_rocm_control() -> int:
     return _run(spec.CONTROL, sys.argv[1:])
 
 
+def dh_rocm_run() -> int:
+    return _run(spec.RUN, sys.argv[1:])
+
+
 def dh_rocm_split() -> int:
     return _run(spec.SPLIT, sys.argv[1:])
 

@@ -15,7 +15,9 @@ def make_parser(command: Command) -> argparse.ArgumentParser:
         # Asking the terminal for its width would import shutil, with three compression modules, on every run.
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
     )
-    if command.paths:
+    if command.paths == "command":
+        parser.add_argument("command", nargs="+", metavar="COMMAND", help="After --, the command and its arguments.")
+    elif command.paths:
         is_one = command.paths == "1"
         meaning = "A file, folder or .deb." if is_one else "A file, folder, .deb or .changes."
         parser.add_argument("paths", nargs=1 if is_one else command.paths, metavar="PATH", help=meaning)
@@ -41,6 +43,9 @@ def parse(command: Command, arguments: Sequence[str]) -> argparse.Namespace:
     # Intermixed parsing cannot cope with "--", and is not needed where no option follows a path.
     is_plain = "--" in arguments or not command.paths or not any(word.startswith("-") for word in arguments[1:])
     options = parser.parse_args(arguments) if is_plain else parser.parse_intermixed_args(arguments)
+    if command.paths == "command" and "--" in arguments:  # argparse drops each "--" of the command's own
+        options.command = arguments[arguments.index("--") + 1 :]
+        return options
     own = {flag for option in command.options for flag in option.flags}
     # dh passes its own options on to every command with -O.
     if passed_on := [word for word in getattr(options, "O", []) if word.partition("=")[0] in own]:

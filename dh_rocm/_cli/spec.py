@@ -16,7 +16,7 @@ class Command(NamedTuple):
     summary: str
     description: tuple[str, ...]
     options: tuple[Option, ...] = ()
-    paths: str = ""  # how many, as argparse counts
+    paths: str = ""  # how many, as argparse counts; or "command"
     files: tuple[tuple[str, str], ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
 
@@ -101,6 +101,22 @@ SPLIT = Command(
         "prints its plan.",
     ),
 )
+RUN = Command(
+    "dh_rocm_run",
+    "run a command for each build, with its settings",
+    (
+        "For debian/rules. Runs COMMAND once for each build, in that build's folder and with the environment that "
+        "dh_auto_build would have: DH_ROCM_TARGETS, DH_ROCM_GFX, HIPFLAGS and the rest. It stops at the first failure.",
+    ),
+    (
+        Option(("--needs-gpu",), "For tests: skip builds that this machine's GPU cannot run, and honour nocheck."),
+        Option(("-S", "--buildsystem"), "As for dh_auto_build.", "SYSTEM"),
+        Option(("-B", "--builddirectory"), "As for dh_auto_build.", "DIR"),
+        Option(("-D", "--sourcedirectory"), "As for dh_auto_build.", "DIR"),
+    ),
+    "command",
+    environment=(_TOPOLOGY, _OVERRIDE, _VISIBLE),
+)
 INSPECT = Command(
     "dh-rocm inspect",
     "show the AMD GPU code in files, folders and packages",
@@ -143,7 +159,7 @@ ENV = Command(
     ('Use it as: eval "$(dh-rocm env)". The Debian package does not need it.',),
 )
 
-DEBHELPER_COMMANDS = (CHECK, CONTROL, SPLIT)
+DEBHELPER_COMMANDS = (CHECK, CONTROL, RUN, SPLIT)
 SUBCOMMANDS = (INSPECT, THIN, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (

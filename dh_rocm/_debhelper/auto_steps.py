@@ -1,7 +1,8 @@
-"""The wrappers of dh_auto_configure, dh_auto_build, dh_auto_test and dh_auto_install."""
+"""The wrappers of dh_auto_configure, dh_auto_build, dh_auto_test and dh_auto_install, and dh_rocm_run."""
 
 import os
 import shlex
+from collections.abc import Sequence
 
 from .._build.plan import Build, Plan
 from .._build.settings import write_target_file
@@ -20,18 +21,42 @@ def run_step(call: Call) -> int:
         call.become()
     plan = call.plan()
     plan.require_unchanged(start=not call.no_act)
-    step = _Step(call, plan)
-    if len(plan.builds) > 1 or any(build.gfx for build in plan.builds):
+    step = _Step(call, plan, needs_gpu=call.name == "dh_auto_test" and plan.config.tests_need_gpu)
+    if call.name == "dh_auto_configure":
+        _say_what_is_dropped(call, plan)
+    if plan.takes_turns:
+        call.build_system.require_repeatable()
         step.run_each()
     else:
         step.run_once()
     return 0
 
 
+def run_command(call: Call, command: Sequence[str], *, needs_gpu: bool) -> None:
+    """dh_rocm_run. `call` is as dh_auto_build would have it."""
+    plan = call.plan()
+    plan.require_unchanged(start=not call.no_act)
+    step = _Command(call, plan, command, needs_gpu=needs_gpu)
+    if plan.takes_turns:
+        step.run_each()
+    else:
+        step.run_once()
+
+
+def _say_what_is_dropped(call: Call, plan: Plan) -> None:
+    if not any(build.targets and not build.flavour for build in plan.builds):
+        if not all(binary.flavour for binary in plan.config.binaries):
+            unused = " and X-ROCm-Configure" if plan.config.arguments else ""
+            call.warn(f"no ROCm package is built here, so HIP's flags{unused} are left out.")
+    elif plan.config.arguments and call.build_system.name == "none":
+        call.warn("debhelper finds no build system, so X-ROCm-Configure reaches nothing. Name one with -S and -D.")
+
+
 class _Step:
-    def __init__(self, call: Call, plan: Plan) -> None:
+    def __init__(self, call: Call, plan: Plan, *, needs_gpu: bool) -> None:
         self._call = call
         self._plan = plan
+        self._needs_gpu = needs_gpu
         self._system = call.build_system
         self._name = call.name.removeprefix("dh_auto_")
 
@@ -41,18 +66,18 @@ class _Step:
             options.append(f"-O--destdir={self._system.destination(self._plan.config)}")
         if not self._plan.builds:
             self._call.become(options)
-        self._call.become(options, *self._settings(self._plan.builds[0]))
+        if settings := self._settings(self._plan.builds[0]):
+            self._call.become(options, *settings)
 
     def run_each(self) -> None:
-        from .._split import build_folders
+        from .._split import build_folders, installs
         from .split_step import build_folder
 
         call, builds = self._call, self._plan.builds
-        self._system.require_repeatable()
         if call.no_act:
             for build in builds:
-                arguments, _ = self._settings(build)
-                call.say(f"would {self._name} {build}: {shlex.join(arguments)}")
+                if settings := self._settings(build):
+                    call.say(f"would {self._name} {build}: {shlex.join(settings[0])}")
             return
         workspace = self._system.workspace()
         options = self._prepare(workspace)
@@ -60,10 +85,13 @@ class _Step:
         if builds[0].gfx:
             build_folders.before_step(build_folder(workspace, self._plan))
         for number, build in enumerate(builds, 1):
+            settings = self._settings(build)
+            if settings is None:
+                continue
             call.say(f"[{number}/{len(builds)}] {self._name} {build}")
             workspace.enter(build.key)
             destdir = [f"-O--destdir={install.begin(build)}"] if install else []
-            status = call.run([*options, *destdir], *self._settings(build))
+            status = self._execute([*options, *destdir], *settings)
             workspace.keep_claim(build.key)
             if status:
                 raise Error(f"the {self._name} step failed for {build}. Its build folder is {workspace.place}.")
@@ -71,14 +99,27 @@ class _Step:
                 install.end(build)
         workspace.enter(builds[0].key)  # for hooks, and for what .install files take from there
         if builds[0].gfx:
-            build_folders.after_step(build_folder(workspace, self._plan), lend=bool(install))
+            build_folders.after_step(build_folder(workspace, self._plan), lend=bool(install) or installs.has_installs())
         if install:
             install.finish()
 
-    def _settings(self, build: Build) -> tuple[list[str], dict[str, str]]:
+    def _execute(self, options: list[str], arguments: list[str], environment: dict[str, str]) -> int:
+        return self._call.run(options, arguments, environment)
+
+    def _settings(self, build: Build) -> tuple[list[str], dict[str, str]] | None:
+        """The arguments and the environment; None if the build is to be skipped."""
+        environment = dict(os.environ)
+        if self._needs_gpu:
+            from .._build.gpu_gate import gate_for
+
+            gate = gate_for(build)
+            if gate.refusal:
+                self._call.say(f"skipping the tests for {build}: {gate.refusal}")
+                return None
+            environment |= gate.environment
         if not self._call.no_act:
             write_target_file(build)
-        return self._system.settings(self._name, build, os.environ, self._call.multiarch)
+        return self._system.settings(self._name, build, environment, self._call.multiarch)
 
     def _prepare(self, workspace: Workspace) -> list[str]:
         """Returns the options that make debhelper use the workspace."""
@@ -90,6 +131,29 @@ class _Step:
         # debhelper reads -O options last, so these also win over those that dh passes on.
         folders = {"sourcedirectory": self._system.source_folder, "builddirectory": self._system.build_folder}
         return [f"-O--{name}={SOURCE_COPY}/{os.path.relpath(path)}" for name, path in folders.items() if path]
+
+
+class _Command(_Step):
+    """A maintainer's own command, in place of debhelper's."""
+
+    def __init__(self, call: Call, plan: Plan, command: Sequence[str], *, needs_gpu: bool) -> None:
+        super().__init__(call, plan, needs_gpu=needs_gpu)
+        self._name = "run"
+        self._command = command
+
+    def run_once(self) -> None:
+        settings = self._settings(self._plan.builds[0]) if self._plan.builds else ([], dict(os.environ))
+        if settings and self._call.no_act:
+            self._call.say(f"would run {shlex.join(self._command)}")
+        elif settings and (status := self._execute([], *settings)):
+            raise Error(f"{self._command[0]} failed with status {status}.")
+
+    def _execute(self, options: list[str], arguments: list[str], environment: dict[str, str]) -> int:
+        folder = self._system.build_folder or self._system.source_folder or "."
+        if self._plan.takes_turns and self._system.workspace().place == SOURCE_COPY:
+            folder = f"{SOURCE_COPY}/{os.path.relpath(folder)}"
+        os.makedirs(folder, exist_ok=True)
+        return self._call.run_other(self._command, folder, environment)
 
 
 class _Install:

@@ -250,7 +250,7 @@ def test_a_build_profile_can_turn_rocm_off(tmp_path):
     stanzas = split_stanza(fields="Build-Profiles: <!pkg.foo.norocm>\n") + stanza("foo-tools")
     makefile = 'all:\n\ttest -z "$(HIPFLAGS)"\ncheck:\n\tfalse\n'
     source = Source.new(tmp_path, stanzas=stanzas, files={"Makefile": makefile})
-    source.build("-Ppkg.foo.norocm,nocheck")
+    assert "HIP's flags are left out" in source.build("-Ppkg.foo.norocm,nocheck")
     assert set(source.debs) == {"foo-tools"}
 
 

@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.21)
+project(tripler LANGUAGES CXX)
+include(GNUInstallDirs)
+install(FILES tripler.hpp TYPE INCLUDE)
+
+if(BUILD_TEST)
+  list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE OFFLOAD)
+  add_executable(tripler-test test.cpp)
+  target_compile_options(tripler-test PRIVATE ${OFFLOAD})
+  install(TARGETS tripler-test DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/tripler)
+  enable_testing()
+  add_test(NAME triple COMMAND tripler-test)
+endif()
