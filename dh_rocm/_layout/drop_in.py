@@ -9,6 +9,7 @@ from .dependencies import RELATION_FIELDS, Relations
 from .family import Family
 
 _GPUS_IN_NAME = re.compile(rf"(?P<parent>.+?)(?P<gpus>(?:-{PROCESSOR_PATTERN})+)")
+_PUBLIC_LIBRARY = re.compile(r"(usr/)?lib/([^/]+-linux-[^/]+/)?lib[^/]+\.so\.[^/]+")
 _OWNER_OPTIONS = (
     r"(?:py3|pypy3)(?:compile|clean)\b[^\n;|&]*? (?:-p|--package)"
     r"|dpkg(?:-query)? (?:-L|--listfiles)"
@@ -57,6 +58,17 @@ def readdressed_script(text: str, parent: str, package: str) -> str:
     """Changes P's name where a command takes it for the package that owns the files."""
     command = rf"(?<![\w-])(?:{_OWNER_OPTIONS})[ =]+[\"']?"
     return re.sub(rf"({command}){re.escape(parent)}(?![\w.+-])", rf"\g<1>{package}", text)
+
+
+def lintian_tags(parent: str, paths: Iterable[str]) -> list[str]:
+    """Those that are wrong about a copy of P's files."""
+    tags = set()
+    for path in paths:
+        if path.startswith(f"usr/share/doc/{parent}/changelog"):
+            tags.add("duplicate-changelog-files")
+        elif _PUBLIC_LIBRARY.fullmatch(path):
+            tags.add("package-name-doesnt-match-sonames")
+    return sorted(tags)
 
 
 def readdressed_overrides(text: str, parent: str, package: str) -> str:

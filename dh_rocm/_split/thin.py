@@ -24,7 +24,6 @@ _LEAST_SAVING = 0.25
 _REMEDY = f"Have upstream build for it, or leave it out of {TARGETS}."
 # Each package gets its own of these.
 _NOT_COPIED = ("control", "md5sums")
-_NAMES_THE_PARENT = {"shlibs": "package-name-doesnt-match-sonames"}
 
 
 def plan_thin_copies(source: Source, family: Family) -> Placement:
@@ -98,7 +97,7 @@ def _copy_control_files(parent: str, package: str, trees: Mapping[str, str]) -> 
             files.copy(f"{source}/DEBIAN/{name}", f"{destination}/DEBIAN/{name}", text)
     if inherited := drop_in.readdressed_overrides(files.read(f"{source}/{lintian.FOLDER}/{parent}"), parent, package):
         files.write(f"{destination}/{lintian.FOLDER}/{package}", f"\n{inherited}", append=True)
-    tags = [tag for name, tag in _NAMES_THE_PARENT.items() if os.path.exists(f"{source}/DEBIAN/{name}")]
+    tags = drop_in.lintian_tags(parent, files.files_in(source))
     lintian.add_overrides(package, destination, parent, dict.fromkeys(tags, lintian.ANY_CONTEXT))
 
 

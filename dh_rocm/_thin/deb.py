@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
@@ -29,7 +29,7 @@ from .._inventory.folder import opened
 from .._inventory.package import FIELD, Package, Progress
 from .._layout import drop_in, relations
 from .._layout.family import parent_of
-from .._layout.paths import prefix_processor
+from .._layout.paths import parents, prefix_processor
 from .report import Report
 from .selection import Selection
 
@@ -77,17 +77,21 @@ class ThinDeb:
         stream = TarStream(body)
         dropped, thinned = self._files_to_drop(), set(self._selection.thinned)
         sizes = dict.fromkeys(self._package.files, 0)
+        overrides, newest = "", 0
         with Spool() as spool:
             for member in stream.members():
-                path = inner_path(member.name)
+                path, newest = inner_path(member.name), max(newest, int(member.mtime))
                 self._progress(path)
                 sizes[path] = member.size
                 if path in dropped:
                     continue
                 if path in thinned and member.isreg():
                     self._add_thin(archive, member, spool.window(stream.take(member.size), member.size))
+                elif path == f"{lintian.FOLDER}/{self._package.name}" and member.isreg():
+                    overrides = os.fsdecode(stream.read(member.size))
                 elif not self._add_own_description(archive, member, stream):
                     self._add(archive, member, stream.take(member.size))
+        self._add_lintian_overrides(archive, overrides, sizes, newest)
         self.report.size_before = sum(sizes.values())
         self.report.add_untouched(self._selection._replace(dropped=sorted(dropped)), sizes)
 
@@ -107,22 +111,29 @@ class ThinDeb:
                 self._add(archive, thin, Window.of_file(file.fileno(), thin.size).chunks())
 
     def _add_own_description(self, archive: tarfile.TarFile, member: tarfile.TarInfo, stream: TarStream) -> bool:
-        """Debian Policy wants a copyright file and a changelog under each package's own name, and so does lintian."""
-        old, path = self._package.name, inner_path(member.name)
-        folder, name = os.path.split(path)
-        is_required = folder == f"usr/share/doc/{old}" and name.startswith(("copyright", "changelog"))
-        is_overrides = path == f"{lintian.FOLDER}/{old}"
-        if member.islnk() or not (is_required or is_overrides or path == f"usr/share/doc/{old}"):
+        """Debian Policy wants a copyright file and a changelog under each package's own name."""
+        documents, path = f"usr/share/doc/{self._package.name}", inner_path(member.name)
+        is_required = path.startswith((f"{documents}/copyright", f"{documents}/changelog")) and path.count("/") == 4
+        if member.islnk() or not (is_required or path == documents):
             return False
         data = stream.read(member.size)
-        if is_overrides:
-            data = os.fsencode(drop_in.readdressed_overrides(os.fsdecode(data), old, self.name))
-        elif old == self._parent:
+        if self._package.name == self._parent:
             self._add(archive, member, [data])
-        self._add(
-            archive, _changed(member, name=f"./{path.replace(f'/{old}', f'/{self.name}', 1)}", size=len(data)), [data]
-        )
+        self._add(archive, _changed(member, name=f"./usr/share/doc/{self.name}{path.removeprefix(documents)}"), [data])
         return True
+
+    def _add_lintian_overrides(self, archive: tarfile.TarFile, text: str, paths: Collection[str], time: int) -> None:
+        tags = dict.fromkeys(drop_in.lintian_tags(self._parent, paths), lintian.ANY_CONTEXT)
+        text = drop_in.readdressed_overrides(text, self._package.name, self.name)
+        data = os.fsencode(lintian.with_overrides(text, self.name, self._parent, tags))
+        if not data:
+            return
+        path = f"{lintian.FOLDER}/{self.name}"
+        file = _changed(tarfile.TarInfo(f"./{path}"), uname="root", gname="root", mtime=time)
+        for folder in parents(path):
+            if folder not in paths:
+                self._add(archive, _changed(file, name=f"./{folder}", type=tarfile.DIRTYPE, mode=0o755), [])
+        self._add(archive, _changed(file, size=len(data)), [data])
 
     def _add(self, archive: tarfile.TarFile, member: tarfile.TarInfo, chunks: Iterable[bytes | memoryview]) -> None:
         reader = _Reader(chunks)
