@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from .._formats.model import Unit
 from .._gpu import tables
-from .._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, served_modes, serves, spelled
+from .._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, picked, served_modes, spelled
 from .duties import Duty, Question, duties, served_by
 from .findings import Finding, finding
 from .subject import Subject
@@ -34,15 +34,11 @@ def measured_targets(subject: Subject, also: Iterable[Target] = ()) -> list[Targ
 def _half_covered(duty: Duty, covered: list[Target]) -> Iterator[Finding]:
     half = [target for target in covered if duty.units and not is_wholly_covered(target, duty.served)]
     if half:
-        held = {code.target for unit in duty.units for code in unit.code}
-        relevant = [code for code in held if any(serves(code.processor, target.processor) for target in half)]
+        relevant = set().union(*(picked(unit.targets, half) for unit in duty.units))
         yield finding("half-covered-target", duty.package, duty.path, f"It holds {_list(relevant)}.", half)
-    relocatable = {unit.targets for unit in duty.units if unit.is_relocatable}
-    unlinkable = [
-        target
-        for target in covered
-        if target not in half and any(_only_with_features(target, held) for held in relocatable)
-    ]
+    unlinkable: set[Target] = set()
+    for held in {unit.targets for unit in duty.units if unit.is_relocatable}:
+        unlinkable.update(target for target in covered if target not in half and _only_with_features(target, held))
     if unlinkable:
         cause = "Its relocatable code has only feature settings, and a link for the plain name takes none of them."
         item = finding("half-covered-target", duty.package, duty.path, cause, unlinkable)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._formats.any_file import KPACK, LOOSE_FORMS
 from .._formats.model import Unit
 from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, is_covered, picked, served_modes, serves, spelled
+from .._gpu.targets import Target, is_covered, picked, served_by_any, served_modes, spelled
 from .._layout.family import processor_of
 from .._layout.paths import link_target, prefix_processor
 from .subject import Item, Subject
@@ -45,8 +45,7 @@ class Question:
     def named_by(self, processors: frozenset[str]) -> Targets:
         """The expected targets that a file with such a name is for."""
         if processors not in self._by_name:
-            named = [target for target in self.expected if any(serves(each, target.processor) for each in processors)]
-            self._by_name[processors] = frozenset(named)
+            self._by_name[processors] = frozenset(served_by_any(processors, self.expected))
         return self._by_name[processors]
 
     def named_in(self, item: Item) -> Targets:
@@ -258,9 +257,17 @@ def _shares_its_duty(item: Item) -> bool:
 
 
 def _are_twins(folders: list[list[Item]]) -> bool:
-    processors = [{each for item in items if item.naming for each in item.naming.processors} for items in folders]
-    names = [{series_of(os.path.basename(item.path)) for item in items} for items in folders]
+    processors = list(map(_named_processors, folders))
+    names = list(map(_series_of_names, folders))
     return sum(map(len, processors)) == len(set().union(*processors)) and bool(set.intersection(*names))
+
+
+def _named_processors(items: list[Item]) -> set[str]:
+    return {processor for item in items if item.naming for processor in item.naming.processors}
+
+
+def _series_of_names(items: list[Item]) -> set[str]:
+    return {series_of(os.path.basename(item.path)) for item in items}
 
 
 def _kernel_count(item: Item) -> int | None:

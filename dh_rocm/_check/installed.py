@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .._errors import InputError
 from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import Target, serves, uncovered
+from .._gpu.targets import Target, served_by_any, uncovered
 from .._inventory.installed import Database, InstalledFamily, View, read_view
 from .._layout.family import processor_of
 from .._layout.paths import prefix_processor
@@ -131,4 +131,4 @@ def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[
         return _declared_for(family, view)
     declared = _declared(family) or subject.held_targets()
     parts = list(filter(None, map(processor_of, family.members)))
-    return [target for target in declared if not parts or any(serves(part, target.processor) for part in parts)]
+    return served_by_any(parts, declared) if parts else declared

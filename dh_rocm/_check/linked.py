@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._errors import InputError
 from .._formats.any_file import LOOSE_FORMS
 from .._gpu.file_names import naming
-from .._gpu.targets import Target, uncovered
+from .._gpu.targets import Target, in_order, uncovered
 from .._inventory.file import unreadable
 from .._inventory.folder import read_file
 from .._inventory.installed import Database, InstalledFamily, read_view
@@ -33,8 +33,10 @@ class Reach(NamedTuple):
     def narrowed(self, own: list[Target] | None) -> list[Target]:
         """The targets that the files' own code, if they have any, and every library cover."""
         lists = self.covered if own is None else [own, *self.covered]
-        candidates = list(dict.fromkeys(target for targets in lists for target in targets))
-        return [target for target in candidates if not any(uncovered([target], targets) for targets in lists)]
+        common = {target for targets in lists for target in targets}
+        for targets in lists:
+            common.difference_update(uncovered(common, targets))
+        return in_order(common)
 
     def absences(self, package: str, asked: Iterable[Target], *, is_for_this_machine: bool) -> list[Finding]:
         if not self.missing:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from .._gpu.file_names import naming
 from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import SPIRV, Target, in_order, serves
+from .._gpu.targets import SPIRV, Target, in_order, served_by_any
 from .._inventory.inputs import Input
 from .._inventory.package import FIELD, Package
 from .._layout import relations
@@ -75,8 +75,9 @@ class _Batch:
         is_beside_parent = self._is_upload or any(subject.name == parent for subject in self._subjects)
         if self._request.targets and not is_beside_parent:
             return asked
-        own = [target for target in asked if any(serves(gpu, target.processor) for gpu in gpus)] or declared
-        unnamed = [Target(gpu) for gpu in gpus if all(target.processor != gpu for target in own)]
+        own = served_by_any(gpus, asked) or declared
+        named = {target.processor for target in own}
+        unnamed = [Target(gpu) for gpu in gpus if gpu not in named]
         return own + unnamed if declared else own
 
     def _has_libraries_to_follow(self, subject: Subject) -> bool:
@@ -177,7 +178,7 @@ def _named_by_parts(subject: Subject, declared: list[Target]) -> list[Target]:
     """A part's name is a promise too, whatever its field says."""
     named = [processor_of(package.name) for package in subject.packages if package.fields]
     promised = [Target(processor) for processor in named if processor]
-    return [each for each in promised if not any(serves(each.processor, target.processor) for target in declared)]
+    return [each for each in promised if not served_by_any([each.processor], declared)]
 
 
 def _note(subject: Subject, *, has_parts: bool) -> Note | None:

@@ -85,7 +85,8 @@ def _notes(contents: Contents) -> Iterator[str]:
 def _summary(package: Package) -> Iterator[str]:
     by_layout = _sizes_by_layout(package)
     sizes = sum(by_layout.values(), Counter())
-    code = [each for _, contents in package.readable() for unit in contents.units for each in unit.code]
+    units = [unit for _, contents in package.readable() for unit in contents.units]
+    code = [each for unit in units for each in unit.code]
     if not sizes.total():
         return
     total = max(sum(file.size for file in package.files.values()), sizes.total())

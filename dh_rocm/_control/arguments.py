@@ -41,9 +41,10 @@ def expand_arguments(words: Sequence[str], targets: Sequence[Target], gfx: str, 
     def value(token: re.Match[str]) -> str:
         if token[1] is None:
             return token[0][0]
-        key, has_separator, separator = token[1].partition(":")
+        key, has_separator, given = token[1].partition(":")
         if key == "targets":
-            return (separator if has_separator else ";").join(map(str, targets))
+            separator = given if has_separator else ";"
+            return separator.join(map(str, targets))
         return gfx if key == "gfx" else name
 
     return tuple(_TOKEN.sub(value, word) for word in words)

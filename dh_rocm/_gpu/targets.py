@@ -1,7 +1,7 @@
 """Target IDs, and which code runs on which GPU."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -132,3 +132,8 @@ def products(processor: str) -> str:
     """Names under which such GPUs are sold; empty if none is known."""
     members = tables.GENERIC_MEMBERS.get(processor, processor).split()
     return "; ".join(tables.PRODUCTS[member] for member in members if member in tables.PRODUCTS)
+
+
+def served_by_any(processors: Collection[str], targets: Iterable[Target]) -> list[Target]:
+    """Those of the targets on which code for one of these processors runs, features aside."""
+    return [target for target in targets if not set(serving_targets(target.processor)).isdisjoint(processors)]

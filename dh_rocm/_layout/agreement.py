@@ -8,11 +8,16 @@ def followed_by_related(name: str, needs: Mapping[str, set[str]], choosing: Coll
 
     `needs` has each stanza's direct dependencies. Only those that are `choosing` a target are in the result.
     """
-    neighbours = {one: {other for other in needs if other in needs[one] or one in needs[other]} for one in needs}
+    neighbours = {one: set(needed) for one, needed in needs.items()}
+    for one, needed in needs.items():
+        for other in needed:
+            neighbours.setdefault(other, set()).add(one)
     related = sorted(_reachable(name, neighbours).intersection(choosing))
     below = {one: _reachable(one, needs) for one in related}
-    related.sort(key=lambda one: len(below[one]))
-    return {one: [other for other in related[:index] if other in below[one]] for index, one in enumerate(related)}
+    followed: dict[str, list[str]] = {}
+    for one in sorted(related, key=lambda one: len(below[one])):
+        followed[one] = [earlier for earlier in followed if earlier in below[one]]
+    return followed
 
 
 def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:

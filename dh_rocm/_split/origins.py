@@ -67,7 +67,7 @@ class Origins:
     def empty_stand_ins(self) -> list[str]:
         """Those whose file has content for another target."""
         variants = [variant for candidate in self._by_size[0] if (variant := candidate.origin().variant)]
-        return [each.stand_in for each in variants if any(os.lstat(copy).st_size for copy in each.copies.values())]
+        return [variant.stand_in for variant in variants if any(map(_size, variant.copies.values()))]
 
     def was_taken(self, place: str) -> bool:
         return not self._taken.isdisjoint([place, *parents(place)])
@@ -122,6 +122,10 @@ class Origins:
             else:
                 refusal = f"it was moved out of {built.folder.place}. Copy it instead."
                 yield Origin(place, Variant(place, others, place, file), refusal)
+
+
+def _size(file: str) -> int:
+    return os.lstat(file).st_size
 
 
 def _built_origin(built: BuiltFiles, path: str) -> Origin:

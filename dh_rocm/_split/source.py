@@ -26,12 +26,11 @@ class Source(NamedTuple):
     @property
     def families(self) -> list[Family]:
         binaries = [binary for binary in self.config.binaries if binary.name in self.trees]
-        families = [self.config.family(binary, self.processors) for binary in binaries]
-        # A target that the distribution has added since has no stanza.
-        return [
-            each._replace(thinned=tuple(gpu for gpu in each.thinned if each.part(gpu) in self.trees))
-            for each in families
-        ]
+        return [self._with_stanzas(self.config.family(binary, self.processors)) for binary in binaries]
+
+    def _with_stanzas(self, family: Family) -> Family:
+        """A target that the distribution has added since has no thin stanza."""
+        return family._replace(thinned=tuple(gpu for gpu in family.thinned if family.part(gpu) in self.trees))
 
     def is_excluded(self, file: str) -> bool:
         return any(text in file for text in self.excluded)
