@@ -6,7 +6,7 @@ SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo bench llvm-tables fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo rocthrust rocfft bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -65,6 +65,14 @@ dbcsr: deb ## Package DBCSR in Debian 13, and link against it
 gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
 	@.ci/setup test chroot
 	.ci/in-chroot sid '' tests/system/gloo
+
+rocthrust: deb ## The same for Debian 13's rocthrust, without its tests
+	@.ci/setup test chroot
+	.ci/in-chroot trixie '' tests/system/rocthrust
+
+rocfft: deb ## The same for unstable's rocfft, as far as one kernel
+	@.ci/setup test chroot
+	.ci/in-chroot sid '' tests/system/rocfft
 
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
 	@.ci/setup bench chroot
