@@ -29,20 +29,12 @@ _NOT_COPIED = ("control", "md5sums")
 def plan_thin_copies(source: Source, family: Family) -> Placement:
     overrides = files.read(source.override_files.get(family.name) or os.devnull)
     parent = _read(family, source.trees, overrides)
-    copies, savings = {}, []
+    copies = {}
     for processor in family.thinned:
         targets = [target for target in source.targets if target.processor == processor] or [Target(processor)]
         selection = _select(parent, targets)
         copies[family.part(processor)] = ThinCopy(spelled(targets), overrides, selection.thinned, selection.dropped)
-        savings.append(selection.saving)
-    share = max(savings) / max(sum(file.size for file in parent.files.values()), 1)
-    warnings = []
-    if share < _LEAST_SAVING:
-        warnings.append(
-            f"thinning {family.name} saves at most {share:.0%} of it, and the archive holds the rest again for each "
-            f"GPU. Consider {LAYOUT}: fat."
-        )
-    return Placement([], f"a thin copy for each of {' '.join(family.thinned)}", warnings, thin_copies=copies)
+    return Placement([], f"a thin copy for each of {' '.join(family.thinned)}", [], thin_copies=copies)
 
 
 def fill(
@@ -56,13 +48,21 @@ def fill(
     copies = {package.name: package.thin_copy for package in packages if package.thin_copy}
     parent = _read(family, trees, next(iter(copies.values())).overrides)
     whole: dict[str, str | None] = {}
+    shares = []
     for name, copy in copies.items():
         targets = parse_target_list(" ".join(copy.targets)).targets
         tree = Tree(parent, _select(parent, targets), targets)
         _copy_control_files(family.name, name, trees)
         tree.copy_to(trees[name], files.link_or_copy, skipped=["DEBIAN", f"{lintian.FOLDER}/{family.name}"])
         whole |= {outcome.path: outcome.reason for outcome in tree.report.outcomes if outcome.action == WHOLE}
-        say(f"{name} has {tree.report.size_after / max(tree.report.size_before, 1):.0%} of the bytes of {family.name}")
+        shares.append(tree.report.size_after / tree.report.size_before if tree.report.size_before else 1)
+        say(f"{name} has {shares[-1]:.0%} of the bytes of {family.name}")
+    # Only now is the host's debug information gone, which would make the saving look smaller.
+    if (saving := 1 - min(shares)) < _LEAST_SAVING:
+        warn(
+            f"thinning {family.name} saves at most {saving:.0%} of it, and the archive holds the rest again for each "
+            f"GPU. Consider {LAYOUT}: fat."
+        )
     for path, reason in whole.items():
         warn(f"{path} keeps every GPU's code in the thin packages: {reason}.")
     state.save(_stamps_file(family.name), _stamps(trees[family.name]))

@@ -30,7 +30,6 @@ class Selection(NamedTuple):
     thinned: list[str]
     dropped: list[str]
     whole: dict[str, str]  # the files that keep other GPUs' code, each with the reason
-    saving: int  # an estimate, in bytes
 
 
 def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
@@ -58,26 +57,16 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
     whole = dict.fromkeys(tableless, "it has no ELF section table to find its code by")
-    thinned, saving = [], sum(package.files[path].size for path in dropped)
+    thinned = []
     for path, contents in package.readable():
-        unneeded = _unneeded_size(contents, targets)
-        if unneeded is None or path in dropped or is_excluded(path):
+        is_all_needed = all(held == picked(held, targets) for held in {unit.targets for unit in contents.units})
+        if is_all_needed or path in dropped or is_excluded(path):
             continue
         if reason := _why_whole(package.files[path], contents, targets):
             whole[path] = reason
         else:
             thinned.append(path)
-            saving += unneeded
-    return Selection(thinned, sorted(dropped), whole, saving)
-
-
-def _unneeded_size(contents: Contents, targets: Sequence[Target]) -> int | None:
-    """None if all of its code is needed."""
-    sizes = []
-    for unit in contents.units:
-        needed = picked(unit.targets, targets)
-        sizes += [code.size * unit.stored_share for code in unit.code if code.target not in needed]
-    return round(sum(sizes)) if sizes else None
+    return Selection(thinned, sorted(dropped), whole)
 
 
 def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str:
