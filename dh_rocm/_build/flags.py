@@ -6,6 +6,7 @@ _HOST_ONLY = re.compile(
     r"(?<!-Xarch_host )(?<!\S)(?=-fcf-protection|-fstack-protector|-fstack-clash-protection|-mbranch-protection)"
 )
 _DPKG_LTO = re.compile(r"(?<!\S)(-flto=auto|-ffat-lto-objects)( |$)")
+_OFFLOADING = re.compile(r"(?<!\S)(-Xarch_device\s+\S+|-Xarch_host|(--offload-|--hip-|--rocm-|-f(no-)?gpu-)\S*)")
 # Outside these brackets, clang warns about -Xarch_* in every call that lacks that pass, which -Werror makes fatal.
 _QUIET_START, _QUIET_END = "--start-no-unused-arguments", "--end-no-unused-arguments"
 
@@ -36,6 +37,11 @@ def _sets_device_debug_info(flags: str) -> bool:
 def without_lto(flags: str) -> str:
     """Only dpkg's own spelling, which is meant for gcc: any other is the maintainer's."""
     return _DPKG_LTO.sub("", flags).strip()
+
+
+def without_offloading(flags: str) -> str:
+    """For the host's own compiler, which refuses clang's options for GPUs."""
+    return " ".join(_OFFLOADING.sub("", flags).split())
 
 
 def is_clang(compiler: str) -> bool:

@@ -68,7 +68,11 @@ def _without_hipcc(environment: dict[str, str], given: Sequence[str]) -> dict[st
     """debian/rules exports hipcc for the HIP build. A plain flavour keeps it only if its own arguments name a GPU."""
     if any("gfx" in word for word in given):
         return environment
-    return {name: value for name, value in environment.items() if name not in ("CC", "CXX") or "hipcc" not in value}
+    for compiler, names in (("CC", ["CFLAGS"]), ("CXX", ["CXXFLAGS", "LDFLAGS"])):
+        if "hipcc" in environment.get(compiler, ""):
+            del environment[compiler]
+            environment |= {name: flags.without_offloading(environment[name]) for name in names if name in environment}
+    return environment
 
 
 def _target_file(build: Build) -> str:

@@ -1,6 +1,7 @@
 """Checking the package trees of a build, against the source's targets."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -158,7 +159,7 @@ class _Check:
         lacks_tests = any(
             each.is_for_tests and each.name not in self._source.trees for each in self._source.config.binaries
         )
-        if is_header_only(subjects, lacks_tests=lacks_tests):
+        if not any(map(self._is_meant_for_code, hip)) and is_header_only(subjects, lacks_tests=lacks_tests):
             return
         if backend_was_off(subjects):
             cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
@@ -170,6 +171,12 @@ class _Check:
         ):
             cause = "Every target's build gave the same files. Code that is embedded as an array is for one at most."
             self.verdict.add(blamed, [finding("identical-builds", blamed.name, None, cause, self._expected)])
+
+    def _is_meant_for_code(self, binary: Binary) -> bool:
+        """A package for one architecture that is empty, or is named for a soname, has lost its code."""
+        paths = self._subjects[binary.name].files
+        is_empty = all(path.startswith(("usr/share/doc/", "usr/share/lintian/")) for path in paths)
+        return not binary.is_arch_all and (is_empty or bool(re.fullmatch(r"lib.*\d(t64)?", binary.name)))
 
     def _were_builds_identical(self) -> bool:
         source = self._source

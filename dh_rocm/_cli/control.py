@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
         remember(config.document)
     if source := getattr(options, "from"):
         config = parse_config(update.with_targets(config.document, _targets_in(source, config, report)))
-    for warning in config.targets.added.warnings:
+    for warning in config.targets.warnings:
         report.warn(warning)
     _warn_of_unnamed_files(config, report)
     if is_in_sequence():

@@ -85,9 +85,9 @@ class Config(NamedTuple):
     @staticmethod
     def _thinned(binary: Binary, processors: Sequence[str]) -> tuple[str, ...]:
         wanted = binary.own_targets
-        named = [*(processors if wanted.has_default else ()), *wanted.added.processors]
         removed = {target.processor for target in wanted.removed}
-        return tuple(gpu for gpu in dict.fromkeys(named) if _is_served(gpu, processors) and gpu not in removed)
+        named = [gpu for gpu in processors if wanted.has_default and gpu not in removed] + wanted.added.processors
+        return tuple(gpu for gpu in dict.fromkeys(named) if _is_served(gpu, processors))
 
     @property
     def generates_packages(self) -> bool:

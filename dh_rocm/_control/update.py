@@ -55,12 +55,12 @@ def require_current(config: Config) -> str:
         raise stale_error(text, updated)
     return (
         f"the distribution's targets are now {' '.join(listed or ())}, and {PATH} has packages for {' '.join(stored)}. "
-        "This build makes those in both. dh_rocm_control would change the packages: run it for the next upload."
+        "A build cannot add any, and dh_rocm_control would change the packages: run it for the next upload."
     )
 
 
 def _removed(config: Config) -> set[str]:
-    return {str(target) for target in config.targets.removed}
+    return set(map(str, config.targets.removed)).difference(config.targets.added.processors)
 
 
 def stale_error(old: str, new: str) -> Error:

@@ -44,12 +44,10 @@ def run_command(call: Call, command: Sequence[str], *, needs_gpu: bool) -> None:
 
 
 def _say_what_is_dropped(call: Call, plan: Plan) -> None:
-    if not any(build.targets and not build.flavour for build in plan.builds):
-        if not all(binary.flavour for binary in plan.config.binaries):
-            unused = " and X-ROCm-Configure" if plan.config.arguments else ""
-            call.warn(f"no ROCm package is built here, so HIP's flags{unused} are left out.")
-    elif plan.config.arguments and call.build_system.name == "none":
-        call.warn("debhelper finds no build system, so X-ROCm-Configure reaches nothing. Name one with -S and -D.")
+    has_main_build = any(build.targets and not build.flavour for build in plan.builds)
+    if not has_main_build and not all(binary.flavour for binary in plan.config.binaries):
+        unused = " and X-ROCm-Configure" if plan.config.arguments else ""
+        call.warn(f"no ROCm package is built here, so HIP's flags{unused} are left out.")
 
 
 class _Step:
@@ -117,9 +115,12 @@ class _Step:
                 self._call.say(f"skipping the tests for {build}: {gate.refusal}")
                 return None
             environment |= gate.environment
+        arguments, environment = self._system.settings(self._name, build, environment, self._call.multiarch)
         if not self._call.no_act:
             write_target_file(build)
-        return self._system.settings(self._name, build, environment, self._call.multiarch)
+            if arguments and self._name != "run" and self._system.name != "none":
+                files.write(state.ARGUMENTS_PASSED, "")
+        return arguments, environment
 
     def _prepare(self, workspace: Workspace) -> list[str]:
         """Returns the options that make debhelper use the workspace."""

@@ -1,5 +1,7 @@
 """dh_rocm_check in the sequence: has the package trees judged, and hands the measured field on."""
 
+import os
+
 from .._check import measured
 from .._check.in_build import BuiltSource, Measurement, check_build
 from .._check.lintian import device_code_overrides
@@ -9,7 +11,7 @@ from .._control import lintian, package_files
 from .._formats.model import Effort
 from .._inventory.package import FIELD, OVERRIDES_FOLDER
 from .._split.plan import StoredPlan
-from .._system import files
+from .._system import files, state
 from .call import Call
 from .members import exclusions_by_place
 
@@ -19,6 +21,13 @@ def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> 
     if not builds.builds and not targets:
         return Verdict()
     builds.require_unchanged()
+    was_built_here = os.path.exists(state.STARTED)
+    if (
+        was_built_here
+        and any(build.arguments for build in builds.builds)
+        and not os.path.exists(state.ARGUMENTS_PASSED)
+    ):
+        call.warn("X-ROCm-Configure reached no build system. Call dh_auto_configure, or pass its words yourself.")
     stored = StoredPlan()
     source = BuiltSource(
         builds.config,

@@ -1,7 +1,7 @@
 """Target lists as people type them, in a field, an option or the environment."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -49,28 +49,45 @@ class TargetField(NamedTuple):
     added: TargetList = TargetList((), {})
     removed: tuple[Target, ...] = ()
 
+    @property
+    def warnings(self) -> list[str]:
+        return TargetList((*self.added.targets, *self.removed), {}).warnings
+
     def resolved(self, default: Iterable[Target] = ()) -> TargetList:
-        """A processor that is named replaces the default's entry for it, features and all."""
-        named = self.added.processors
-        targets = [*(target for target in default if target.processor not in named), *self.added.targets]
-        kept = [each for each in targets if each not in self.removed and Target(each.processor) not in self.removed]
-        if not kept:
+        """A target that is added replaces the default's for that processor, unless it is there only to give a name."""
+        kept = [each for each in default if not _is_among(each, self.removed)]
+        present = {target.processor for target in kept}.intersection(self.added.names)
+        added = [each for each in self.added.targets if each.processor not in present or each != Target(each.processor)]
+        replaced = {target.processor for target in added}
+        targets = [*(each for each in kept if each.processor not in replaced), *added]
+        if not targets:
             raise TargetListError("", "no target is left. Take fewer out.")
-        return TargetList(tuple(kept), self.added.names)
+        return TargetList(tuple(targets), self.added.names)
 
 
 def parse_target_field(text: str) -> TargetField:
-    """A list that only takes targets out starts from the default."""
+    """!NAME takes a target out of what comes before it. A list that only takes out starts from the default."""
     words = _words(text)
-    removed = tuple(_parse_target(word[1:]) for word in words if word.startswith("!"))
-    named = [word for word in words if not word.startswith("!") and word.lower() != "default"]
-    has_default = "default" in map(str.lower, words) or (bool(removed) and not named)
+    removed: list[Target] = []
+    named: list[str] = []
+    for word in words:
+        if word.startswith("!"):
+            removed.append(_parse_target(word[1:]))
+            named = [each for each in named if not _is_among(_parse_target(each.partition("=")[0]), removed[-1:])]
+        elif word.lower() != "default":
+            named.append(word)
+    only_takes_out = bool(words) and all(word.startswith("!") for word in words)
+    has_default = only_takes_out or "default" in map(str.lower, words)
+    if removed and not (named or has_default):
+        raise TargetListError("", "no target is left. Take fewer out.")
     added = parse_target_list(" ".join(named)) if named or not has_default else TargetList((), {})
-    field = TargetField(has_default, added, removed)
-    if not has_default:
-        field = TargetField(False, field.resolved())
-    require_buildable(field.added)
-    return field
+    require_buildable(added)
+    return TargetField(has_default, added, tuple(removed))
+
+
+def _is_among(target: Target, removed: Sequence[Target]) -> bool:
+    """A plain name stands for each of its variants."""
+    return target in removed or Target(target.processor) in removed
 
 
 def require_buildable(listed: TargetList) -> None:

@@ -11,6 +11,7 @@ from . import files
 ROOT = "debian/.debhelper/rocm"
 PACKAGING = f"{ROOT}/packaging"
 STARTED = f"{ROOT}/plan.json"  # the first build step writes it
+ARGUMENTS_PASSED = f"{ROOT}/arguments-passed"  # once a build system has been given X-ROCm-Configure
 START_AGAIN = "Run 'debian/rules clean', and build again."
 
 

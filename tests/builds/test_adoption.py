@@ -10,6 +10,8 @@ from support.compilers import NEWEST
 from support.packages import ONCE, PER_TARGET, Source, split_stanza, stanza, write_topology
 
 from dh_rocm._build.flags import driver_edits
+from dh_rocm._build.plan import Build
+from dh_rocm._build.settings import build_environment
 from dh_rocm._control import selection
 from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
@@ -62,6 +64,9 @@ def targets(tmp_path, monkeypatch):
         ("default !gfx803 !gfx900 gfx1201", "", "906 908 90a 1010 1030 1100 1101 1102 1201"),
         ("!gfx803, !gfx900, !gfx1101, !gfx1102", "", "906 908 90a 1010 1030 1100"),
         ("default gfx90a:xnack+ gfx90a:xnack-", "gfx90a", "90a:xnack+ 90a:xnack-"),
+        ("default !gfx90a gfx90a:xnack+ gfx90a:xnack-", "gfx90a", "90a:xnack+ 90a:xnack-"),
+        ("gfx908 gfx90a:xnack+ !gfx90a", "", "908"),
+        ("default gfx900=Vega", "gfx900 gfx906", "900=Vega 906"),
         ("gfx90a gfx11-generic", "gfx1100", "11-generic"),
         ("gfx1100 gfx11-generic", "gfx1100", "1100"),
     ],
@@ -124,11 +129,19 @@ def test_a_header_only_library_with_its_tests_and_without(tmp_path):
     assert (list(source.debs), "-DGPU_TARGETS=gfx90a" in log) == (["libtripler-dev"], True)
 
 
-def test_without_its_tests_a_library_whose_backend_was_off_still_fails(tmp_path):
+@pytest.mark.parametrize("install", ["gcc -x c -c /dev/null -o $(LIBDIR)/libfoo.a", "rm $(LIBDIR)/libfoo.a"])
+def test_without_its_tests_a_library_whose_backend_was_off_still_fails(tmp_path, install):
     stanzas = stanza() + stanza("foo-tests", "Build-Profiles: <!nocheck>\n")
-    install = "gcc -x c -c /dev/null -o $(LIBDIR)/libfoo.a"
+    if install.startswith("rm"):
+        stanzas += stanza("libfoo1")
     source = Source.new(tmp_path, ONCE, stanzas, install, files={"debian/libfoo-dev.install": "usr\n"})
     assert "no-device-code" in source.fails("-Pnocheck")
+
+
+def test_configure_arguments_that_reach_nothing_draw_a_warning(cc, tmp_path):
+    files = {"Makefile": None, "a.o": cc.hip("gfx908 gfx90a"), "debian/libfoo-dev.install": "a.o usr/lib\n"}
+    source = Source.new(tmp_path, ONCE + "X-ROCm-Configure: -DA=1\n", stanza(), files=files)
+    assert "X-ROCm-Configure reached no build system" in source.build()
 
 
 def test_a_flavour_is_checked_and_can_be_a_hip_build(tmp_path):
@@ -168,3 +181,9 @@ def test_tests_and_commands_run_for_the_builds_that_this_machine_can_run(tmp_pat
         "dh_rocm_run", "--needs-gpu", "--", "false", env=env | {"DEB_BUILD_OPTIONS": "nocheck"}
     )
     assert "failed for gfx908" in source.run("dh_rocm_run", "--", "false", status=1)
+
+
+def test_a_cpu_flavour_loses_hipcc_and_its_options():
+    exported = {"CXX": "hipcc", "CXXFLAGS": "-O2 --offload-compress -Xarch_host -fcf-protection -Xarch_device -g0"}
+    environment = build_environment(Build((), flavour="cpu"), exported, [], "ma")
+    assert environment == {"CXXFLAGS": "-O2 -fcf-protection", "DH_ROCM_FLAVOUR": "cpu"}
