@@ -24,6 +24,7 @@ _MOST_NAMED = 3
 def tensile_findings(question: Question) -> Iterator[Finding]:
     if question.subject.tensile_pools:
         yield from each_target_with_code_has_an_index(question.subject)
+        yield from an_index_of_shipped_files_can_be_read(question.subject)
         indexed = list(an_index_names_files_that_are_there(question))
         yield from indexed
         yield from data_has_code_beside_it(question, {target for item in indexed for target in item.targets})
@@ -40,6 +41,17 @@ def each_target_with_code_has_an_index(subject: Subject) -> Iterator[Finding]:
         if pool in indexed and (lacking := processors - indexed[pool]):
             cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
             yield finding("missing-tensile-index", subject.name, pool or ".", cause, map(Target, lacking))
+
+
+def an_index_of_shipped_files_can_be_read(subject: Subject) -> Iterator[Finding]:
+    """With none of Tensile's other files about, a file of that name has nothing to index, and may be in any form."""
+    names = map(os.path.basename, subject.files)
+    if any(name.startswith(_PREFIX) and not name.startswith(INDEX_PREFIX) for name in names):
+        for package in subject.packages:
+            for file in package.files.values():
+                if file.indexed is not None and file.looks_like:
+                    cause = f"{file.looks_like[0].upper()}{file.looks_like[1:]}."
+                    yield finding("unreadable-device-code", package.name, file.path, cause)
 
 
 def an_index_names_files_that_are_there(question: Question) -> Iterator[Finding]:

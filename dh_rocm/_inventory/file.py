@@ -49,9 +49,7 @@ def from_window(path: str, window: Window, effort: Effort) -> File:
     try:
         head = window.peek(0, HEAD_SIZE)
         if effort.kernels and _is_index(path):
-            from .._formats.tensile import read_index
-
-            return File(path, window.size, indexed=read_index(window))
+            return _index(path, window)
         if form_of(head):
             return File(path, window.size, read_contents(window, effort))
         if _may_wrap_a_kernel(path, head) and (contents := read_wrapped(window, effort)):
@@ -67,6 +65,15 @@ def unreadable(path: str, cause: str) -> File:
     contents = Contents(Effort())
     contents.error = cause
     return File(path, 0, contents)
+
+
+def _index(path: str, window: Window) -> File:
+    from .._formats.tensile import read_index
+
+    try:
+        return File(path, window.size, indexed=read_index(window))
+    except FormatError as failure:
+        return File(path, window.size, looks_like=str(failure), indexed=())
 
 
 def _may_wrap_a_kernel(path: str, head: bytes) -> bool:
