@@ -46,7 +46,7 @@ def _inherited(
 ) -> list[str]:
     """What a part, or with no processor P-common, takes over from one of P's relation fields."""
     if field in ("Conflicts", "Breaks", "Replaces"):
-        return _except(family.provided, clauses)  # else it could not be installed beside P
+        return relations.without(family.provided, clauses)  # else it could not be installed beside P
     if field.endswith("Built-Using"):
         return clauses
     if not family.per_target:
@@ -83,7 +83,7 @@ def inherited_substvars(
         elif field:
             clauses = _inherited(family, processor, field, relations.clauses(value), siblings)
             is_cycle = field.endswith("Depends")
-            values[name] = ", ".join(_except({family.name}, clauses) if is_cycle else clauses)
+            values[name] = ", ".join(relations.without({family.name}, clauses) if is_cycle else clauses)
         else:
             values[name] = value
     return values
@@ -156,7 +156,7 @@ def libraries_of_common(
 ) -> tuple[list[str], list[str]]:
     """Divides P-common's ${shlibs:Depends} into what it keeps, and what each part needs for its own target."""
     split = {sibling.name for sibling in siblings if sibling.is_split} - {family.name}
-    kept = _except(split, clauses)
+    kept = relations.without(split, clauses)
     return kept, [clause for clause in clauses if clause not in kept]
 
 
@@ -171,7 +171,7 @@ def library_depends(family: Family, package: str, clauses: Iterable[str], siblin
         for processor in own_processors.intersection(sibling.processors):
             if sibling.is_split:
                 parts[sibling.name] = relations.same_version(sibling.part(processor))
-    return [parts.get(relations.package_of(clause), clause) for clause in _except({family.name}, clauses)]
+    return [parts.get(relations.package_of(clause), clause) for clause in relations.without({family.name}, clauses)]
 
 
 def _needed(clauses: list[str], processor: str | None, siblings: Sequence[Family]) -> list[str]:
@@ -187,10 +187,6 @@ def _needed(clauses: list[str], processor: str | None, siblings: Sequence[Family
         return relations.renamed(relation, split[name].part(processor)) if name in split else relation
 
     return [" | ".join(map(for_processor, relations.alternatives(clause))) for clause in clauses]
-
-
-def _except(packages: Collection[str], clauses: Iterable[str]) -> list[str]:
-    return [clause for clause in clauses if relations.package_of(clause) not in packages]
 
 
 def _rivals(family: Family, siblings: Sequence[Family]) -> list[str]:

@@ -51,7 +51,7 @@ def inherited_relations(
             fields[field][index] = " | ".join([*preferred, clause])
             rivals += [sibling.part(each) for each in sibling.thinned if each not in fitting]
     fields["Conflicts"] += rivals
-    return {field: without(package, clauses) for field, clauses in fields.items()}
+    return {field: relations.without({package}, clauses) for field, clauses in fields.items()}
 
 
 def readdressed_script(text: str, parent: str, package: str) -> str:
@@ -73,7 +73,3 @@ def lintian_tags(parent: str, paths: Iterable[str]) -> list[str]:
 
 def readdressed_overrides(text: str, parent: str, package: str) -> str:
     return re.sub(rf"^{re.escape(parent)}(?=[ :])", package, text, flags=re.MULTILINE)
-
-
-def without(package: str, clauses: Iterable[str]) -> list[str]:
-    return [clause for clause in clauses if relations.package_of(clause) != package]

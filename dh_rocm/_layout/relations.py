@@ -1,7 +1,7 @@
 """Relation fields, kept as written: they hold substvars, which dpkg's own grammar does not allow."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 OWN_VERSION = "${binary:Version}"
 
@@ -38,3 +38,8 @@ def merged(field: str, more: Iterable[str]) -> str:
 def renamed(relation: str, package: str) -> str:
     """The same version, architectures and profiles, for another package."""
     return package + relation.removeprefix(package_of(relation))
+
+
+def without(packages: Collection[str], given: Iterable[str]) -> list[str]:
+    """The clauses that are about other packages."""
+    return [clause for clause in given if package_of(clause) not in packages]

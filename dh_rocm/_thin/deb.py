@@ -169,7 +169,7 @@ class ThinDeb:
         control["Package"] = self.name
         control["Installed-Size"] = str(self._installed_size)
         for field in {"Breaks", "Replaces"}.intersection(control):  # P may name older packages of this name
-            control[field] = ", ".join(drop_in.without(self.name, relations.clauses(control[field])))
+            control[field] = ", ".join(relations.without({self.name}, relations.clauses(control[field])))
             if not control[field]:
                 del control[field]
         for field, clauses in drop_in.own_relations(self._parent, control.get("Version", "")).items():
