@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._control import package_files
 from .._control.config import Binary, Config
 from .._formats.model import Effort
-from .._gpu.targets import Target, spelled, uncovered
+from .._gpu.targets import Target, spelled, uncovered, variants_of
 from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import relations
@@ -120,7 +120,7 @@ class _Check:
 
     def _check_thin(self, subject: Subject, parent: Subject) -> None:
         processor = processor_of(subject.name) or ""
-        expected = [target for target in self._source.targets if target.processor == processor] or [Target(processor)]
+        expected = variants_of(processor, self._source.targets)
         # What stays whole has other GPUs' code, and was reported when it was copied.
         findings = [item for item in judge(subject, expected) if item.tag != "unexpected-target"]
         if parent.code and not subject.may_have_code():

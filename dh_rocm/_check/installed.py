@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .._errors import InputError
 from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import Target, served_by_any, uncovered
+from .._gpu.targets import Target, served_by_any, uncovered, variants_of
 from .._inventory.installed import Database, InstalledFamily, View, read_view
 from .._layout.family import processor_of
 from .._layout.paths import prefix_processor
@@ -121,8 +121,7 @@ def _declared(family: InstalledFamily) -> list[Target]:
 
 def _declared_for(family: InstalledFamily, view: View) -> list[Target]:
     """The selected processor, with the features that the package declares for it."""
-    selected = view.selected or ""
-    return [target for target in _declared(family) if target.processor == selected] or [Target(selected)]
+    return variants_of(view.selected or "", _declared(family))
 
 
 def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[Target]:

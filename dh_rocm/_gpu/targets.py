@@ -137,3 +137,8 @@ def products(processor: str) -> str:
 def served_by_any(processors: Collection[str], targets: Iterable[Target]) -> list[Target]:
     """Those of the targets on which code for one of these processors runs, features aside."""
     return [target for target in targets if not set(serving_targets(target.processor)).isdisjoint(processors)]
+
+
+def variants_of(processor: str, targets: Iterable[Target]) -> list[Target]:
+    """The processor with the features that the targets give it, or plain if it is not among them."""
+    return [target for target in targets if target.processor == processor] or [Target(processor)]

@@ -7,7 +7,7 @@ from .._control import lintian, package_files
 from .._control.fields import LAYOUT, TARGETS
 from .._formats.model import Effort
 from .._gpu.target_list import parse_target_list
-from .._gpu.targets import Target, spelled
+from .._gpu.targets import Target, spelled, variants_of
 from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import drop_in
@@ -31,7 +31,7 @@ def plan_thin_copies(source: Source, family: Family) -> Placement:
     parent = _read(family, source.trees, overrides)
     copies = {}
     for processor in family.thinned:
-        targets = [target for target in source.targets if target.processor == processor] or [Target(processor)]
+        targets = variants_of(processor, source.targets)
         selection = _select(parent, targets)
         copies[family.part(processor)] = ThinCopy(spelled(targets), overrides, selection.thinned, selection.dropped)
     return Placement([], f"a thin copy for each of {' '.join(family.thinned)}", [], thin_copies=copies)
