@@ -11,7 +11,7 @@ from .._gpu.targets import Target, gpu_modes, is_covered, picked, serves
 from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import processor_of
-from .duties import Question, pools, series, served_by, served_together
+from .duties import Question, series, served_by, served_together
 from .findings import Finding, finding
 from .subject import Item, Subject
 
@@ -48,7 +48,7 @@ def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
 def each_target_has_the_others_files(question: Question, reported: set[str]) -> Iterator[Finding]:
     subject = question.subject
     without_code = series(item for item in subject.items if not item.contents.units)  # a rule of their own has those
-    for pool, items in pools(subject).items():
+    for pool, items in question.pools.items():
         all_twins = series(items)
         # Where no two targets share a name, as with hashes, names say nothing of what is missing.
         if not any(len(_processors(twins)) > 1 for twins in all_twins.values()):

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple
 
 from .._formats.any_file import KPACK, LOOSE_FORMS
@@ -42,6 +43,10 @@ class Question:
         self.expected_here = frozenset(target for target in self.expected if target.processor not in elsewhere)
         self._by_name: dict[frozenset[str], Targets] = {}
 
+    @cached_property
+    def pools(self) -> dict[str, list[Item]]:
+        return _pools(self.subject)
+
     def named_by(self, processors: frozenset[str]) -> Targets:
         """The expected targets that a file with such a name is for."""
         if processors not in self._by_name:
@@ -73,7 +78,7 @@ def each_unit_serves_every_target(question: Question) -> Iterator[Duty]:
 
 
 def a_file_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
-    for items in pools(question.subject).values():
+    for items in question.pools.values():
         for item in items:
             own = question.named_in(item)
             if _shares_its_duty(item):
@@ -92,7 +97,7 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
     answered_for: dict[tuple[str, str | None], set[Target]] = defaultdict(set)
     for duty in others:
         answered_for[duty.package, duty.path] |= duty.expected
-    for pool, items in pools(subject).items():
+    for pool, items in question.pools.items():
         answered = set().union(*(answered_for[item.package, item.path] for item in items))
         if len(items) == 1 and subject.packages[0].is_loose and not answered:
             yield _of_file(items[0], question.expected_here)
@@ -112,7 +117,7 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
 def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
     """A file with only device variables is sound, but not as all that one target has."""
     reported = {(duty.package, duty.path) for duty in others if duty.missing()}
-    for items in pools(question.subject).values():
+    for items in question.pools.values():
         with_kernels = [item for item in items if _kernel_count(item) != 0 or (item.package, item.path) in reported]
         if any(map(_kernel_count, items)):
             have = frozenset().union(*map(question.named_in, with_kernels))
@@ -202,7 +207,7 @@ def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
             yield Duty(item.package, item.path, expected, served=frozenset(), cause=cause)
 
 
-def pools(subject: Subject) -> dict[str, list[Item]]:
+def _pools(subject: Subject) -> dict[str, list[Item]]:
     """By folder. Folders side by side, such as cdna1 and cdna2, are one if they hold twins for different targets."""
     by_folder: dict[str, list[Item]] = defaultdict(list)
     for item in subject.code:
