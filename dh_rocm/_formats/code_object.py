@@ -17,7 +17,6 @@ _HEADER = Struct("<7xBB9xH20xQI8xH2x")  # OS ABI, ABI version, machine, section 
 _EM_AMDGPU = 224
 _OSABI_HSA = 64
 _NEWEST_VERSION = 6
-_SHT_NOTE = 7
 _SETTINGS = ("", "", "-", "+")
 
 
@@ -102,7 +101,7 @@ def _target_in_flags(flags: int, version: int) -> Target | None:
 def _target_in_notes(window: Window, flags: int) -> Target:
     """A processor that is newer than our table still spells its name in the metadata."""
     file = elf.Elf(window)
-    for section in [section for section in file.sections if section.type == _SHT_NOTE][:8]:
+    for section in [section for section in file.sections if section.type == elf.SHT_NOTE][:8]:
         notes = file.data(section)
         tail = notes.peek(max(notes.size - limits.MIB, 0), limits.MIB)
         match = re.search(rb"amdg(?:cn|pu[0-9a-z.]*)-amd-amdhsa-[a-z]*-(gfx[0-9a-z:+-]+)", tail)

@@ -12,6 +12,8 @@ from .window import Window
 
 MAGIC = b"\x7fELF"
 ET_REL = 1
+ET_DYN = 3
+SHT_NOTE = 7
 PT_LOAD = 1
 _PT_GNU_STACK, _PF_X = 0x6474E551, 1
 _EM_X86_64 = 62

@@ -10,7 +10,6 @@ from .model import CodeObject, Contents
 
 _DESCRIPTOR = b".kd"  # each kernel has a symbol with this ending, from code object version 3 on
 _COMPILERS_OWN = (b"amdgcn.device.init.kd", b"amdgcn.device.fini.kd")
-_ET_DYN, _SHT_NOTE = 3, 7
 _MOST_EXAMPLES = 3
 NOT_LINKED = "was never linked"
 
@@ -18,7 +17,7 @@ Names = frozenset[bytes] | None
 
 
 def kernel_names(file: elf.Elf, version: int, contents: Contents) -> Names:
-    if version < 3 or file.type != _ET_DYN:
+    if version < 3 or file.type != elf.ET_DYN:
         return None
     symbols = file.first(elf.SHT_DYNSYM)
     if symbols is None:
@@ -43,14 +42,14 @@ def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
         raise FormatError("a code object is cut short: one of its sections is missing")
     if not version:
         return "is not for the HSA ABI"
-    if file.type != _ET_DYN:
+    if file.type != elf.ET_DYN:
         return NOT_LINKED
     loads = [segment for segment in file.segments() if segment.type == elf.PT_LOAD]
     if any(segment.offset + segment.size > file.window.size for segment in loads):
         raise FormatError("a code object is cut short: one of its segments is missing")
     if not loads and any(section.address for section in file.sections):
         return "has no segment to load"
-    if names and loads and file.first(_SHT_NOTE) is None:
+    if names and loads and file.first(elf.SHT_NOTE) is None:
         return "has no metadata note, without which HIP finds no kernel"
     for section in file.sections:
         if names and section.name == b".text" and not any(file.data(section).peek(0, 256)):

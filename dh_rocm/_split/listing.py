@@ -10,7 +10,7 @@ from .._system import files
 from .._system.files import Attributes
 from .installs import Variant
 from .source import Source
-from .stand_ins import StandIns
+from .stand_ins import EDIT_AFTER_THE_SPLIT, StandIns
 
 
 class Entry(NamedTuple):
@@ -90,7 +90,7 @@ def _copies(variant: Variant, stand_in: str) -> dict[str, Entry]:
         if any(getattr(Attributes.of(file), name) != before[name] for file in variant.copies.values()):
             raise Error(
                 f"the {name} of {stand_in} differs between targets, so a hook's change to it cannot be repeated for "
-                "the others. Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
+                f"the others. {EDIT_AFTER_THE_SPLIT}"
             )
     copies = {}
     for processor, file in variant.copies.items():

@@ -12,7 +12,7 @@ from .installs import Variant, load_merges
 from .origins import Origins, ambiguous, are_equivalent
 from .source import Source
 
-_EDIT_AFTER_THE_SPLIT = "Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
+EDIT_AFTER_THE_SPLIT = "Make that change in execute_after_dh_rocm_split, to debian/*/usr/lib/*/rocm-targets/*/."
 
 
 class StandIns:
@@ -99,7 +99,7 @@ class StandIns:
             if suspects:
                 yield (
                     f"every target gets the same {file}, although {suspects[0]} differs between targets. If a hook "
-                    f"derives one from the other, install it unchanged and under its own name. {_EDIT_AFTER_THE_SPLIT}"
+                    f"derives one from the other, install it unchanged and under its own name. {EDIT_AFTER_THE_SPLIT}"
                 )
 
 
@@ -117,5 +117,5 @@ def _edited(file: str) -> Error:
     return Error(
         f"{file} differs between targets, and was changed after dh_auto_install, which reached one target's copy only. "
         + ("dh_installman does that to a page that is not UTF-8: convert it. " if "/man/" in file else "")
-        + _EDIT_AFTER_THE_SPLIT
+        + EDIT_AFTER_THE_SPLIT
     )
