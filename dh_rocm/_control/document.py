@@ -101,11 +101,15 @@ def parse_document(text: str) -> Document:
         elif blocks[-1]:
             blocks.append([])
         start += len(raw) + 1
-    stanzas = [_stanza(block) for block in blocks if any(not line.text.startswith("#") for line in block)]
+    stanzas = [_stanza(block) for block in blocks if not _is_only_comments(block)]
     if not stanzas or not stanzas[0].get("Source"):
         line = next(iter(stanzas[0].fields.values())).line if stanzas else 1
         raise _syntax_error(line, "the first stanza needs a Source field.")
     return Document(text, stanzas)
+
+
+def _is_only_comments(block: list[_Line]) -> bool:
+    return all(line.text.startswith("#") for line in block)
 
 
 def _stanza(block: list[_Line]) -> Stanza:

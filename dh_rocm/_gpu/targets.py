@@ -80,8 +80,11 @@ def gpu_modes(target: Target) -> frozenset[Target]:
 @cache
 def served_modes(code: frozenset[Target], expected: frozenset[Target]) -> frozenset[Target]:
     """The modes of the expected targets in which some of `code` runs."""
-    modes = (mode for target in expected for mode in gpu_modes(target))
-    return frozenset(mode for mode in modes if any(runs_on(target, mode) for target in code))
+    served = set()
+    for mode in frozenset().union(*map(gpu_modes, expected)):
+        if any(runs_on(target, mode) for target in code):
+            served.add(mode)
+    return frozenset(served)
 
 
 def is_covered(expected: Target, served: frozenset[Target]) -> bool:

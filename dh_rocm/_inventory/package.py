@@ -38,7 +38,11 @@ class Package:
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""
         root = "" if self.is_loose or self.is_deb else f"{self.origin}/"
-        self.files = {path: file for path, file in self.files.items() if not any(text in root + path for text in texts)}
+
+        def is_excluded(path: str) -> bool:
+            return any(text in root + path for text in texts)
+
+        self.files = {path: file for path, file in self.files.items() if not is_excluded(path)}
 
     def readable(self) -> list[tuple[str, Contents]]:
         return [(path, file.contents) for path, file in sorted(self.files.items()) if file.contents is not None]

@@ -59,7 +59,8 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     whole = dict.fromkeys(tableless, "it has no ELF section table to find its code by")
     thinned = []
     for path, contents in package.readable():
-        is_all_needed = all(held == picked(held, targets) for held in {unit.targets for unit in contents.units})
+        target_sets = {unit.targets for unit in contents.units}
+        is_all_needed = all(held == picked(held, targets) for held in target_sets)
         if is_all_needed or path in dropped or is_excluded(path):
             continue
         if reason := _why_whole(package.files[path], contents, targets):
