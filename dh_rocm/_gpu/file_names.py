@@ -12,6 +12,8 @@ _NAME = re.compile(
     rf"(?:(?P<processor>{PROCESSOR_PATTERN})[0-9a-f]{{0,3}}|(?P<family>gfx(?:[6-9]|1\d)(?:xx|\dx|x)?))(?![0-9a-z])"
 )
 _FEATURE = re.compile(r"[-_:.]?(xnack|sramecc)([-_]?(on|off|plus|minus)\b|[+-])?", re.IGNORECASE)
+# Each rule goes through all of a package's paths in turn, so a cache that is smaller than the package never hits.
+_REMEMBERED_PATHS = 1 << 17
 
 
 class Naming(NamedTuple):
@@ -36,6 +38,7 @@ def processors_in(name: str) -> frozenset[str]:
     return frozenset(found)
 
 
+@lru_cache(maxsize=_REMEMBERED_PATHS)
 def naming(path: str) -> Naming | None:
     """The innermost name decides the processors, and the outermost one the pool."""
     if "gfx" not in path.lower():
@@ -53,6 +56,7 @@ def naming(path: str) -> Naming | None:
     )
 
 
+@lru_cache(maxsize=_REMEMBERED_PATHS)
 def series_of(path: str) -> str:
     """What a file's path has in common with its twins for the other targets."""
     plain = re.sub(r"\.(gz|xz|zst)$", "", path.lower())

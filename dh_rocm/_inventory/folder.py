@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from .._errors import InputError
@@ -46,12 +46,12 @@ def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> 
         for name, path in _regular_files(package):
             if progress:
                 progress(name)
-            if effort.whole_payloads and is_slow_to_read(_head(path), effort):
-                jobs.start(partial(_read_member, path, name, effort), package.add)
+            if file := _read_if_quick(path, name, effort):
+                package.add(file)
             else:
-                package.add(_read_member(path, name, effort))
+                jobs.start(partial(_read_member, path, name, effort), package.add)
             if os.path.dirname(name) == OVERRIDES_FOLDER:
-                package.overrides += os.fsdecode(_head(path, limits.MIB)) + "\n"
+                package.overrides += os.fsdecode(_start_of(path)) + "\n"
         jobs.finish()
     package.resolve_thin_archives()
     return package
@@ -80,6 +80,14 @@ def _regular_files(package: Package) -> Iterator[tuple[str, str]]:
                 yield name, entry.path
 
 
+def _read_if_quick(path: str, name: str, effort: Effort) -> File | None:
+    """None if it is worth another core's while, or if it cannot be read, which `_read_member` reports."""
+    with suppress(InputError, OSError), opened(path, follow_link=False) as window:
+        if not is_slow_to_read(window.peek(0, HEAD_SIZE), effort):
+            return from_window(name, window, effort)
+    return None
+
+
 def _read_member(path: str, name: str, effort: Effort) -> File:
     try:
         return read_file(path, name, effort, follow_link=False)
@@ -87,10 +95,10 @@ def _read_member(path: str, name: str, effort: Effort) -> File:
         return unreadable(name, str(failure))
 
 
-def _head(path: str, size: int = HEAD_SIZE) -> bytes:
+def _start_of(path: str) -> bytes:
     """Empty if it cannot be read, which reading it whole reports."""
     try:
         with opened(path, follow_link=False) as window:
-            return window.peek(0, size)
+            return window.peek(0, limits.MIB)
     except (InputError, OSError):
         return b""
