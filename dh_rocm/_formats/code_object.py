@@ -62,14 +62,16 @@ def _read(window: Window, head: bytes, label: Target | None, contents: Contents)
 def _looked_into(window: Window, code: CodeObject, contents: Contents) -> tuple[CodeObject, kernels.Names]:
     file = elf.Elf(window)
     contents.examine(file.tables_size)
-    debug = [each.size for each in file.sections if each.name.startswith(b".debug_") and each.type != elf.SHT_NOBITS]
+    debug_size = _debug_size(file) if contents.effort.debug_info else 0
     if not contents.effort.kernels:
-        return code._replace(debug_size=sum(debug)), None
+        return code._replace(debug_size=debug_size), None
     names = kernels.kernel_names(file, code.version, contents)
-    count = None if names is None else len(names)
-    return code._replace(
-        debug_size=sum(debug), kernel_count=count, flaw=kernels.flaw_of(file, code.version, names)
-    ), names
+    count, flaw = None if names is None else len(names), kernels.flaw_of(file, code.version, names)
+    return code._replace(debug_size=debug_size, kernel_count=count, flaw=flaw), names
+
+
+def _debug_size(file: elf.Elf) -> int:
+    return sum(each.size for each in file.sections if each.name.startswith(b".debug_") and each.type != elf.SHT_NOBITS)
 
 
 def _contradicts(stated: Target, label: Target, version: int) -> bool:

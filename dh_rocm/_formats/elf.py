@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from struct import Struct
+from functools import lru_cache
+from struct import Struct, calcsize
 from typing import NamedTuple
 
 from .._errors import FormatError
@@ -22,21 +22,22 @@ _DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _BUILD_ID_START = 16  # after the note's header and the name "GNU"
 _SHN_XINDEX = 0xFFFF
 _SHORT_NAME_TABLE = 1024
-_SEGMENT_COUNT = Struct("<56xH")
+_LONGEST_HEADER = 64
 _SEGMENT = Struct("<IIQ16xQ16x")
 
 
 class _Layouts(NamedTuple):
-    header: Struct
-    section: Struct
+    header: Struct  # the type, the machine, the offsets of both tables, the segment count, and the section table's form
+    section: Struct  # the fields of Section
     symbol: Struct  # the name and the section index
     dynamic: Struct
 
 
 def _layouts(order: str, word: str, symbol: str) -> _Layouts:
+    skipped = f"{calcsize(order + word)}x"
     return _Layouts(
-        Struct(f"{order}16xHH4x{word * 3}I6xHHH"),
-        Struct(f"{order}II{word * 4}II{word * 2}"),
+        Struct(f"{order}16xHH4x{skipped}{word * 2}8xHHHH"),
+        Struct(f"{order}II{skipped}{word * 3}I4x{skipped * 2}"),
         Struct(order + symbol),
         Struct(order + word * 2),
     )
@@ -68,17 +69,18 @@ class Segment(NamedTuple):
 class Elf:
     def __init__(self, window: Window) -> None:
         self.window = window
-        identity = window.read(0, 16, "the ELF header")
-        if identity[4:6] not in _LAYOUTS:
+        head = Window.of_bytes(window.peek(0, _LONGEST_HEADER))
+        self._kind = head.read(0, 16, "the ELF header")[4:6]
+        if self._kind not in _LAYOUTS:
             raise FormatError("the ELF header has an unknown class or byte order")
-        self._layouts = _LAYOUTS[identity[4:6]]
-        header = window.unpack(self._layouts.header, 0, "the ELF header")
+        self._layouts = _LAYOUTS[self._kind]
+        header = head.unpack(self._layouts.header, 0, "the ELF header")
         self.type: int = header[0]
         self._machine: int = header[1]
-        self._identity = identity
-        self._segments_offset: int = header[3]
+        self._segments_offset: int = header[2]
+        self._segment_count: int = header[4]
         self.tables_size = 0
-        self.sections = self._read_sections(header[4], *header[6:])
+        self.sections = self._read_sections(header[3], *header[5:])
 
     def _read_sections(self, offset: int, entry_size: int, count: int, names_index: int) -> list[Section]:
         if offset == 0:
@@ -88,30 +90,29 @@ class Elf:
             raise FormatError(f"the ELF section headers have size {entry_size}, not {layout.size}")
         if count == 0 or names_index == _SHN_XINDEX:
             first = self.window.unpack(layout, offset, "the ELF section table")
-            count = count or first[5]
-            names_index = first[6] if names_index == _SHN_XINDEX else names_index
+            count = count or first[4]
+            names_index = first[5] if names_index == _SHN_XINDEX else names_index
         limits.enforce(count, limits.SECTIONS_PER_FILE, "the number of ELF sections")
         rows = list(layout.iter_unpack(self.window.read(offset, count * entry_size, "the ELF section table")))
         if not 0 < names_index < count:
             raise FormatError("the ELF section names are missing")
-        names = self.window.read(rows[names_index][4], rows[names_index][5], "the ELF section names")
+        names = self.window.read(rows[names_index][3], rows[names_index][4], "the ELF section names")
         if names[:1] != b"\0" or names[-1:] != b"\0" or max(rows)[0] >= len(names) or len(names) < 2:
             raise FormatError("the ELF section names are corrupt")
         self.tables_size = count * entry_size + len(names)
         known = _names_by_offset(names) if len(names) < _SHORT_NAME_TABLE else {}
         # A large library has thousands of code objects, and this is twice as fast as calling Section().
-        fields = [
-            (known.get(row[0]) or _name_at(names, row[0]), row[1], row[3], row[4], row[5], row[6]) for row in rows
+        return [
+            tuple.__new__(Section, (known.get(name) or _name_at(names, name), kind, address, start, size, link))
+            for name, kind, address, start, size, link in rows
         ]
-        return list(map(partial(tuple.__new__, Section), fields))
 
     def segments(self) -> list[Segment]:
         """Only of a 64-bit file, since ROCm has no others."""
-        if self._identity[4:6] != b"\x02\x01":
+        if self._kind != b"\x02\x01":
             return []
-        (count,) = self.window.unpack(_SEGMENT_COUNT, 0, "the ELF header")
-        table = self.window.read(self._segments_offset, count * _SEGMENT.size, "the ELF segment table")
-        return list(map(Segment._make, _SEGMENT.iter_unpack(table)))
+        table = self.window.read(self._segments_offset, self._segment_count * _SEGMENT.size, "the ELF segment table")
+        return [tuple.__new__(Segment, row) for row in _SEGMENT.iter_unpack(table)]
 
     def has_executable_stack(self) -> bool:
         """On amd64, a file that does not say gets one."""
