@@ -35,6 +35,7 @@ class Pieces:
             yield from window.chunks(1 << 18)
 
     def write_to(self, descriptor: int) -> None:
+        os.posix_fallocate(descriptor, 0, max(self.size, 1))  # faster, and a full disk shows at once
         offset = 0
         for chunk in self.chunks():
             write_at(descriptor, chunk, offset)
