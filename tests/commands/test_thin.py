@@ -5,6 +5,7 @@ import os
 import resource
 
 import pytest
+from support import synthetic
 from support.commands import check, inspect, run, snapshot, write_tree
 from support.packages import FIELD, make_deb, write_topology
 
@@ -81,6 +82,30 @@ def test_after_an_error_nothing_is_written(cc, tree, tmp_path, fault):
         assert fault in thin(*destination, tree, status=1, preexec_fn=fill_the_disk).stderr
         assert snapshot(tmp_path) == before
     thin("--in-place", "-Xz.so", tree)
+
+
+def code(*kernels):
+    return synthetic.code_object(flags=0, kernels=kernels)
+
+
+@pytest.mark.parametrize(
+    ("asked", "files"),
+    [
+        ("gfx90a", {"k": {"gfx90a": code(), "gfx1030": code(), "gfx1100": code("k")}}),
+        ("gfx90a", {"k": {"gfx900": code(), "gfx906": code("k"), "gfx908": code("k"), "gfx90a": code()}}),
+        ("gfx1100", {"k": {"gfx900": code("k"), "gfx11-generic": code()}}),
+        (
+            "gfx1030",
+            {
+                "k_gfx90a.co": {"gfx90a:xnack+": code("k"), "gfx90a:xnack-": code("k")},
+                "k_gfx1030.co": {"gfx1030": code()},
+            },
+        ),
+    ],
+)
+def test_code_that_stays_must_have_the_kernels_of_code_that_goes(tmp_path, asked, files):
+    tree = write_tree(tmp_path / "tree", {name: synthetic.bundle(payloads) for name, payloads in files.items()})
+    assert "lacks a target" in run("dh-rocm", "thin", "--targets", asked, "--in-place", tree, status=1).stderr
 
 
 def test_a_killed_runs_draft_is_cleared_away(tree):
