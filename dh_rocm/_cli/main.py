@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -55,6 +56,7 @@ def messages(command: str, *, keeps_stdout_clear: bool = False) -> Messages:
 def _run(command: spec.Command, arguments: Sequence[str]) -> int:
     from .options import parse
 
+    gc.set_threshold(20_000)  # nearly all that is read stays until the end, so frequent searches for garbage find none
     module = import_module(f".{command.name[len('dh-rocm ') :]}", __package__)
     return _guarded(command.name, lambda: module.run(parse(command, arguments)))
 
