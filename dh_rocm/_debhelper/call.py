@@ -115,10 +115,8 @@ class Call:
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> int:
         """Runs the real command. `options` follow the caller's, and `passed_on` precede the caller's after "--"."""
-        return programs.run(*self._real(options, passed_on, env))
-
-    def run_briefly(self, options: Iterable[str]) -> int:
-        return programs.run_briefly(*self._real(options, (), None))
+        run = programs.run if self.name.startswith("dh_auto_") else programs.run_briefly
+        return run(*self._real(options, passed_on, env))
 
     def become(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None

@@ -45,7 +45,7 @@ def gencontrol(call: Call) -> int:
     # Options for P alone, such as -DProvides, must not reach the packages that follow it.
     following = [member for plan in stored.families.values() for member in followers(call, plan)]
     written = [package for package in call.acted if package not in (*following, *stored.unbuilt)]
-    if written and (status := call.run_briefly(call.skipping_all_but(written))):
+    if written and (status := call.run(call.skipping_all_but(written))):
         return status
     for plan in stored.families.values():
         behind = _members_behind(call, plan, written)

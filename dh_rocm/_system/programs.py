@@ -26,7 +26,7 @@ def run(command: Sequence[str], environment: Mapping[str, str], folder: str = ".
 
 
 def run_briefly(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """The same, for a step that every build has and that takes less time than importing sh."""
+    """The same, for the small helpers of debhelper, most of which take less time than importing sh."""
     with _as_we_were_started(environment) as original:
         return os.spawnve(os.P_WAIT, command[0], list(command), original)
 
