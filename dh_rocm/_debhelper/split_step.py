@@ -35,6 +35,8 @@ def split_packages(call: Call) -> None:
                 call.say(line)
     if not call.no_act:
         apply(splits, source, stored)
+    elif done := [name for name in stored.families if name in call.acted]:
+        call.say(f"split already: {' '.join(done)}. To see the plan, run this in an execute_before_dh_rocm_split hook.")
 
 
 def describe_source(call: Call, builds: Plan) -> Source:
