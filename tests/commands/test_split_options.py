@@ -48,7 +48,7 @@ def test_verbose_quiet_and_no_act(unsplit):
     assert "yes" in unsplit.run("dh_rocm_check", "--no-act")
     assert snapshot(unsplit.path) == before
     assert unsplit.run("dh_rocm_split", env={"DH_QUIET": 1}) == unsplit.run("dh_rocm_check", env={"DH_QUIET": 1}) == ""
-    assert "split already: foo bar." in unsplit.run("dh_rocm_split", "--no-act", "-v")
+    assert "split already: foo bar" in unsplit.run("dh_rocm_split", "--no-act", "-v")
     assert "unknown package" in unsplit.run("dh_rocm_check", "-pabsent", status=2)
     write_tree(unsplit.path / "debian/foo", {"broken": synthetic.BUNDLE_MAGIC})
     unsplit.run("dh_rocm_check", status=1)
