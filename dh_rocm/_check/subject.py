@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from .._formats import limits
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu import tables
@@ -17,6 +16,7 @@ from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import Family, parent_of, processor_of
 from .._layout.paths import link_target
+from .._system.root import LONGEST_CHAIN
 
 _LIBRARIES = f"{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}".replace(" ", "|")
 RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"
@@ -82,7 +82,7 @@ class Subject:
 
     def end_of_link(self, path: str) -> str:
         """The path itself, if it is no link."""
-        for _ in range(limits.NESTING):
+        for _ in range(LONGEST_CHAIN):
             file = self.files.get(path)
             if file is None or file.link is None:
                 break

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from .._formats.any_file import LOOSE_FORMS
 from .._gpu.file_names import naming
 from .._layout.paths import link_target, parents
+from .._system.root import LONGEST_CHAIN
 from .package import File
 
 EVERYONE = frozenset(["any GPU"])
 _ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/", "usr/share/lintian/")
-_LONGEST_CHAIN = 40  # as in Linux
 
 Resolve = Callable[[frozenset[str]], frozenset[str]]
 
@@ -69,7 +69,7 @@ class _Links:
 
     def _way(self, path: str) -> list[str]:
         way = []
-        for _ in range(_LONGEST_CHAIN):
+        for _ in range(LONGEST_CHAIN):
             steps = [self._found[step] for step in (*parents(path), path) if step in self._found]
             if not steps or steps[0].link is None:
                 break

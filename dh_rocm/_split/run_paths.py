@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .._layout.paths import link_target
+from .._system.root import LONGEST_CHAIN
 from .linked_files import LinkedFile
 from .listing import Entry
 from .prefix import Prefix
 
-_LONGEST_CHAIN = 40  # as in Linux
 _ORIGIN = re.compile(r"^\$(ORIGIN|\{ORIGIN\})")
 
 
@@ -86,6 +86,6 @@ class Loader:
 
     def _way(self, path: str) -> list[str]:
         way = [path]
-        while len(way) < _LONGEST_CHAIN and (entry := self._entries.get(way[-1])) and entry.link is not None:
+        while len(way) < LONGEST_CHAIN and (entry := self._entries.get(way[-1])) and entry.link is not None:
             way.append(link_target(way[-1], entry.link))
         return way

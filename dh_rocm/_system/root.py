@@ -2,7 +2,7 @@
 
 import os
 
-_LONGEST_CHAIN = 40  # as in Linux
+LONGEST_CHAIN = 40  # of symbolic links, as in Linux
 
 
 def outside(path: str) -> str:
@@ -22,7 +22,7 @@ def resolve(path: str) -> str:
     reached, steps, links = "/", path.split("/"), 0
     while steps:
         step = os.path.normpath(os.path.join(reached, steps.pop(0)))
-        if links < _LONGEST_CHAIN and os.path.islink(outside(step)):
+        if links < LONGEST_CHAIN and os.path.islink(outside(step)):
             text = os.readlink(outside(step))
             reached, steps, links = "/" if text.startswith("/") else reached, text.split("/") + steps, links + 1
         else:

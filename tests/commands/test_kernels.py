@@ -301,3 +301,13 @@ def test_what_llvm_24_writes(cc, tmp_path):
 @pytest.mark.parametrize("soname", ["libmigraphx_c.so.3", "librpp.so.1", "libamdhip64-0a1b2c3d.so.6"])
 def test_more_of_rocms_libraries(cc, tmp_path, soname):
     assert brief(check(make_deb(tmp_path, "foo", {"a": cc.linked_to(soname)}, f"{FIELD}: gfx90a\n"))) == ["host-only"]
+
+
+@pytest.mark.parametrize(("length", "tags"), [(40, []), (41, ["unreadable-device-code"])])
+def test_links_to_a_kernel_are_followed_as_far_as_linux_would(cc, tmp_path, length, tags):
+    write_tree(tmp_path, {"0": cc.bare("gfx90a")})
+    for number in range(1, length):
+        (tmp_path / str(number)).symlink_to(str(number - 1))
+    (tmp_path / "k.hsaco").symlink_to(str(length - 1))
+    assert (tmp_path / "k.hsaco").exists() == (not tags)
+    assert brief(check(tmp_path)) == tags
