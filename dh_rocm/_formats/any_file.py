@@ -2,6 +2,7 @@
 
 from .._errors import FormatError
 from . import ar, bundle, code_object, compressed_bundle, elf, limits
+from .compression import KERNEL_WRAPPINGS, decompressed, require_whole_frames
 from .fat_binary import read_bundles
 from .host_elf import read_host_elf
 from .model import Contents, Effort
@@ -60,12 +61,11 @@ def why_it_stays_whole(contents: Contents) -> str:
 
 def is_wrapped(head: bytes) -> bool:
     """Whether it is in gzip, xz or zstd."""
-    return head.startswith((b"\x1f\x8b", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
+    return head.startswith(KERNEL_WRAPPINGS)
 
 
 def read_wrapped(window: Window, effort: Effort) -> Contents | None:
     """None unless a loose kernel is inside."""
-    from .compression import decompressed, require_whole_frames
     from .spool import Spool
 
     try:

@@ -10,6 +10,7 @@ from .window import Window
 
 _XZ, _LZMA, _ZSTD, _GZIP, _BZIP2 = b"\xfd7zXZ\0", b"\x5d\0\0", b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh"
 _SKIPPED_BY_ZSTD = b"\x50\x2a\x4d\x18"  # pzstd starts with such a frame
+KERNEL_WRAPPINGS = (_GZIP, _XZ, _ZSTD, _SKIPPED_BY_ZSTD)
 
 
 def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]:

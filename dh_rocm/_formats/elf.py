@@ -11,11 +11,10 @@ from . import limits
 from .window import Window
 
 MAGIC = b"\x7fELF"
-ET_REL = 1
-ET_DYN = 3
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 SHT_NOTE = 7
-PT_LOAD = 1
-_PT_GNU_STACK, _PF_X = 0x6474E551, 1
+PT_LOAD, PT_PHDR, _PT_GNU_STACK, PT_GNU_RELRO = 1, 6, 0x6474E551, 0x6474E552
+PF_X, PF_W = 1, 2
 _EM_X86_64 = 62
 SHT_SYMTAB, SHT_DYNAMIC, SHT_NOBITS, SHT_DYNSYM = 2, 6, 8, 11
 _DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
@@ -118,7 +117,7 @@ class Elf:
         """On amd64, a file that does not say gets one."""
         segments = self.segments()
         flags = [segment.flags for segment in segments if segment.type == _PT_GNU_STACK]
-        return bool(flags[0] & _PF_X) if flags else bool(segments) and self._machine == _EM_X86_64
+        return bool(flags[0] & PF_X) if flags else bool(segments) and self._machine == _EM_X86_64
 
     def data(self, section: Section) -> Window:
         return self.window.part(section.offset, section.size, f"section {os.fsdecode(section.name)}")

@@ -3,9 +3,10 @@
 The segment of .hip_fatbin then ends with that section. What followed it there, the tail, needs another segment.
 """
 
+from .._formats.elf import PF_W, PF_X, PT_GNU_RELRO, PT_LOAD, PT_PHDR
 from .._formats.window import Window
 from .header_room import Room, find_room, pointer_patches
-from .image import HEADER, PF_W, PF_X, PT_GNU_RELRO, PT_LOAD, PT_PHDR, SECTION, SEGMENT, Image, Segment
+from .image import HEADER, SECTION, SEGMENT, Image, Segment
 from .pieces import Pieces, StaysWhole, rounded_up
 
 

@@ -9,7 +9,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from .._formats import elf
-from .image import SEGMENT, SHT_NOTE, WORD, Image
+from .image import SEGMENT, WORD, Image
 from .pieces import rounded_up
 from .references import SYMBOL, VALUE_IN_SYMBOL
 
@@ -82,4 +82,4 @@ def pointer_patches(image: Image, steps: dict[int, int]) -> dict[int, bytes]:
 
 
 def _slides(image: Image, index: int) -> bool:
-    return image.sections[index].type == SHT_NOTE or image.names[index] == b".interp"
+    return image.sections[index].type == elf.SHT_NOTE or image.names[index] == b".interp"

@@ -9,11 +9,7 @@ from .._formats import elf
 from .._formats.window import Window
 from .pieces import StaysWhole
 
-PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_PHDR, PT_GNU_RELRO = 1, 2, 3, 4, 6, 0x6474E552
-PF_X, PF_W = 1, 2
-SHT_NOTE = 7
 _SHF_ALLOC, _SHF_EXECINSTR = 2, 4
-ET_EXEC, ET_DYN = 2, 3
 HEADER = Struct("<16sHHIQQQIHHHHHH")
 SEGMENT = Struct("<IIQQQQQQ")
 SECTION = Struct("<IIQQQQIIQQ")
@@ -106,13 +102,13 @@ class Image:
         if window.peek(4, 2) != b"\x02\x01":
             raise StaysWhole("it is not a 64-bit little-endian file")
         self.header = header = Header(*window.unpack(HEADER, 0, "the ELF header"))
-        if header.machine not in RELATIVE_RELOCATION or header.type not in (ET_EXEC, ET_DYN):
+        if header.machine not in RELATIVE_RELOCATION or header.type not in (elf.ET_EXEC, elf.ET_DYN):
             raise StaysWhole("it is not a program or a shared library for amd64, arm64 or ppc64el")
         if header.segment_size != SEGMENT.size or header.segment_count > 0xFF00 or not header.section_count:
             raise StaysWhole("its ELF tables have an unusual form")
         self.segments = [Segment(*row) for row in self._table(SEGMENT, header.segments_offset, header.segment_count)]
         self.sections = [Section(*row) for row in self._table(SECTION, header.sections_offset, header.section_count)]
-        self.loads = [segment for segment in self.segments if segment.type == PT_LOAD]
+        self.loads = [segment for segment in self.segments if segment.type == elf.PT_LOAD]
         for segment in self.loads:
             window.part(segment.offset, segment.file_size, "a segment")
         for section in self.sections:

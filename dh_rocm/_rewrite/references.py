@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._errors import FormatError
 from .._formats import elf
 from .bundles import Moved
-from .image import ET_EXEC, RELATIVE_RELOCATION, WORD, Image, Section
+from .image import RELATIVE_RELOCATION, WORD, Image, Section
 from .pieces import StaysWhole
 
 SYMBOL = Struct("<6xHQQ")  # the section, the value and the size
@@ -115,7 +115,7 @@ class References:
 
     def _refuse_bare_pointers(self, addresses: list[int]) -> None:
         """A non-PIE program has no relocation to tell a pointer from a number."""
-        if self._image.header.type != ET_EXEC:
+        if self._image.header.type != elf.ET_EXEC:
             return
         suspects = set(addresses)
         for section in self._image.sections:

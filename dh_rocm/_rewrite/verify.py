@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise, zip_longest
 
 from .._errors import FormatError
+from .._formats.elf import PF_W, PF_X, PT_GNU_RELRO
 from .._formats.window import Window
 from .._gpu.targets import Target
 from .bundles import read_run
 from .header_room import may_move
-from .image import PF_W, PF_X, PT_GNU_RELRO, Image, Section
+from .image import Image, Section
 from .references import References
 
 
