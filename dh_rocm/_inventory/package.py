@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Collection
 
 from .._errors import FormatError
-from .._formats import limits
 from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
 from .._formats.model import Contents, Effort
+from .._system.root import LONGEST_CHAIN
 from .file import File as File
 
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
@@ -65,7 +65,7 @@ class Package:
             adopt_thin_members(path, contents, self._follow_links)
 
     def _follow_links(self, path: str) -> File | None:
-        for _ in range(limits.NESTING):
+        for _ in range(LONGEST_CHAIN):
             file = self.files.get(os.path.normpath(path))
             if file is None or file.link is None:
                 return file
