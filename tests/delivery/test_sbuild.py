@@ -20,6 +20,12 @@ CONFIGURED = {
     "$external_commands = {'finished-build-commands' => ['dh_rocm_check %SBUILD_BUILD_DIR/*.changes']};\n1;\n",
     "on the host": f"$external_commands = {{'post-build-commands' => ['{HOST_CHECK} %SBUILD_CHANGES']}};\n1;\n",
 }
+# Every build unpacks the chroot again: it keeps apt's lists, has no documents, and waits for no disk.
+QUICK_CHROOT = [
+    "--skip=cleanup/apt/lists",
+    "--dpkgopt=force-unsafe-io",
+    *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "info", "locale", "man/*")),
+]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +38,7 @@ def sbuild():
     (deb,) = REPOSITORY.glob("build/deb/dh-rocm_*.deb")
     # dh-rocm's own dependencies are there already, which saves time in each build. hipcc is left to sbuild.
     packages = "debhelper patchelf python3-debian python3-jinja2 python3-msgpack python3-sh python3-zstandard"
-    run(REPOSITORY / ".ci/chroot", "trixie", tarball, packages)
+    run(REPOSITORY / ".ci/chroot", "trixie", tarball, packages, *QUICK_CHROOT)
     chroot = ["--chroot-mode=unshare", f"--chroot={tarball}"]
     if os.geteuid() == 0:
         entry.write_text(f"[{name}]\ntype=file\nfile={tarball}\nprofile=sbuild\nroot-users=root\n")
@@ -42,7 +48,7 @@ def sbuild():
         (source.path.parent / "sbuildrc").write_text(configuration)
         run("dpkg-source", "-b", source.path.name, cwd=source.path.parent)
         (dsc,) = source.path.parent.glob("*.dsc")
-        plain = ["--dist=trixie", "--no-run-lintian", "--no-apt-distupgrade", "--verbose"]
+        plain = ["--dist=trixie", "--no-run-lintian", "--no-apt-update", "--no-apt-distupgrade", "--verbose"]
         env = {"SBUILD_CONFIG": source.path.parent / "sbuildrc"}
         command = ["sbuild", *chroot, *plain, f"--extra-package={deb}", *options, dsc]
         return run(*command, cwd=source.path.parent, env=env, merge=True, status=status).stdout
