@@ -42,7 +42,7 @@ class Prefix:
         folders = set(empty).union(*map(parents, [*own, *shared, *empty]))
         # A folder's mode and owner can be all that protects the files in it.
         for folder in parents(self.path):
-            if folders and folder in listing.folders:
+            if (folders or listing.per_target) and folder in listing.folders:
                 draft.mirror_folder(folder, tree)
         for folder in sorted(folders):
             draft.make_folder(f"{tree}/{self.place_of(folder)}", listing.folders[folder].attributes)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.splitting import PROCESSORS, source, split
 
@@ -171,7 +171,14 @@ def assert_as_if_built_alone(plan, trees, processor, is_fat):
             assert through_prefix == wanted, path
 
 
+ONE_TARGET_ONLY = {processor: {} for processor in PROCESSORS} | {
+    PROCESSORS[0]: dict.fromkeys(["usr", "usr/bin", "usr/lib"], PLAIN_FOLDER)
+    | {"usr/bin/a": File(0o644, os.getegid(), b""), "usr/lib/ma": Folder(0o750, os.getegid())}
+}
+
+
 @settings(max_examples=200)
+@example(ONE_TARGET_ONLY, False, False)
 @given(install_trees(), st.booleans(), st.booleans())
 def test_each_target_finds_what_its_own_build_installed(trees, is_fat, has_later_helper):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
