@@ -13,7 +13,8 @@ TWINS = """
 printf '#!/usr/bin/env python3\\nprint("$(DH_ROCM_GFX)")\\n' > own; printf '#!/usr/bin/env python3\\n' > same
 install -D -m644 -t $(DESTDIR)/usr/bin own same
 install -D -m755 -t $(DESTDIR)/usr/include own same
-install -D -m4755 -t $(DESTDIR)/usr/sbin own same
+install -D -m750 -t $(DESTDIR)/usr/sbin own same
+for name in own same; do tail -n +2 $$name | install -D -m4755 /dev/stdin $(DESTDIR)/usr/sbin/setuid/$$name; done
 install -D -m644 -t $(DESTDIR)/usr/share/hooked own same
 for name in own same; do install -D -m644 $$name $(DESTDIR)/usr/share/man/man1/$$name.1; done
 for name in own same; do install -D -m644 $$name $(DESTDIR)/usr/share/man/man5/$$name.5; done
@@ -42,8 +43,8 @@ override_dh_compress:
     root.dpkg("-i", *source.debs.values())
     root.alternatives("--set", f"libfoo-dev-{multiarch()}", f"/{prefix('gfx90a')}")
     for name in ("own", "same"):
-        modes = [mode(root, f"usr/{folder}/{name}") for folder in ("bin", "include", "sbin", "share/hooked")]
-        assert modes == [0o755, 0o644, 0o4755, 0o750]
+        modes = {"bin": 0o755, "include": 0o644, "sbin": 0o750, "sbin/setuid": 0o4755, "share/hooked": 0o750}
+        assert {folder: mode(root, f"usr/{folder}/{name}") for folder in modes} == modes
         assert mode(root, f"usr/share/man/man1/{name}.1.gz") == mode(root, f"usr/share/man/man5/{name}.5") == 0o644
     launcher = (root.path / root.resolve("usr/sbin/own")).read_text()
     assert re.fullmatch(r'#! ?/usr/bin/python3\nprint\("gfx90a"\)\n', launcher)

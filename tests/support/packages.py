@@ -208,6 +208,7 @@ class Root:
             "Dir::Cache": state,
             "Dir::Log": state,
             "APT::Sandbox::User": "root",
+            "DPkg::Use-Pty": "false",  # a chroot may have no terminals
         }
         lines = [f'{name} "{value}";' for name, value in settings.items()]
         lines += [f'DPkg::Options:: "{option}";' for option in self.options]

@@ -2,6 +2,7 @@ import ctypes
 import ctypes.util
 import json
 import re
+import sys
 
 import pytest
 from hypothesis import given
@@ -99,7 +100,7 @@ AFTER_LLVM_22 = r"gfx(1154|117.|1250-strict|1310|(11-7|12-5|13)-generic)"
 )
 def test_a_new_llvms_header_shows_what_the_tables_lack(tmp_path, header):
     script = REPOSITORY / "tests/system/llvm_tables.py"
-    result = run("python", script, write_tree(tmp_path, {"ELF.h": header}) / "ELF.h", status=1)
+    result = run(sys.executable, script, write_tree(tmp_path, {"ELF.h": header}) / "ELF.h", status=1)
     assert result.stdout.splitlines()[0] == "PROCESSOR_BY_MACH lacks 0x7f: gfx14-generic"
 
 
