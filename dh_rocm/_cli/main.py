@@ -58,7 +58,9 @@ def _run(command: spec.Command, arguments: Sequence[str]) -> int:
 
     gc.set_threshold(20_000)  # nearly all that is read stays until the end, so frequent searches for garbage find none
     module = import_module(f".{command.name[len('dh-rocm ') :]}", __package__)
-    return _guarded(command.name, lambda: module.run(parse(command, arguments)))
+    status = _guarded(command.name, lambda: module.run(parse(command, arguments)))
+    gc.freeze()  # spares the last search, at the exit
+    return status
 
 
 def _wrap(words: list[str]) -> int:

@@ -38,6 +38,7 @@ def add_entries(
 ) -> None:
     code: list[tuple[CodeObject, Names]] = []
     is_for_amd = False
+    reads_sections = contents.effort.reads_sections
     try:
         for entry_id, offset, size in entries:
             target = parse_entry_id(entry_id)
@@ -46,13 +47,15 @@ def add_entries(
             elif target is not None:
                 is_for_amd = True
                 payload = window.part(offset, size, "an entry of the bundle")
-                needed = size if contents.effort.reads_sections else HEADER_SIZE
+                needed = size if reads_sections else HEADER_SIZE
                 if size and readable is not None and offset + needed > readable:
                     code.append((CodeObject(target, size, _peek_version(payload, readable - offset)), None))
                 elif size:
                     # One code object with kernels is enough to show that a kept one has none.
-                    is_spare = contents.effort.is_dropped(target) and any(names for _, names in code)
-                    code.append(read_payload(payload, target, contents, header_only=is_spare))
+                    header_only = not reads_sections or (
+                        contents.effort.is_dropped(target) and any(names for _, names in code)
+                    )
+                    code.append(read_payload(payload, target, contents, header_only=header_only))
     finally:
         if code or is_for_amd:
             contents.add_unit(Unit(compared(code), *unit[1:]) if unit else Unit(compared(code), is_relocatable=True))

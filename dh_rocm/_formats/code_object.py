@@ -14,14 +14,15 @@ from .window import Window
 BITCODE_MAGIC = b"BC\xc0\xde"
 HEADER_SIZE = 64
 _HEADER = Struct("<7xBB9xH20xQI8xH2x")  # OS ABI, ABI version, machine, section table, flags, sections
-_EM_AMDGPU = 224
+_IDENTITY = elf.MAGIC + b"\x02\x01"  # 64 bits, little-endian
+_EM_AMDGPU = (224).to_bytes(2, "little")
 _OSABI_HSA = 64
 _NEWEST_VERSION = 6
 _SETTINGS = ("", "", "-", "+")
 
 
 def is_code_object(head: bytes) -> bool:
-    return head[:6] == elf.MAGIC + b"\x02\x01" and head[18:20] == _EM_AMDGPU.to_bytes(2, "little")
+    return head.startswith(_IDENTITY) and head[18:20] == _EM_AMDGPU
 
 
 def read_bare(window: Window, contents: Contents) -> None:
