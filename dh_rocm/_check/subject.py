@@ -13,10 +13,8 @@ from .._gpu import tables
 from .._gpu.file_names import Naming, naming, series_of
 from .._gpu.targets import SPIRV, Target, in_order, serves
 from .._inventory.file import File
-from .._inventory.package import Package
+from .._inventory.package import Package, end_of_link
 from .._layout.family import Family, parent_of, processor_of
-from .._layout.paths import link_target
-from .._system.root import LONGEST_CHAIN
 
 _LIBRARIES = f"{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}".replace(" ", "|")
 RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"
@@ -81,13 +79,7 @@ class Subject:
         return links
 
     def end_of_link(self, path: str) -> str:
-        """The path itself, if it is no link."""
-        for _ in range(LONGEST_CHAIN):
-            file = self.files.get(path)
-            if file is None or file.link is None:
-                break
-            path = link_target(path, file.link)
-        return path
+        return end_of_link(self.files, path)
 
     def has_folder_of(self, path: str) -> bool:
         return os.path.dirname(path) in self._folders

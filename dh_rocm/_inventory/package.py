@@ -1,11 +1,12 @@
 """The files of one input, as read."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from .._errors import FormatError
 from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
 from .._formats.model import Contents, Effort
+from .._layout.paths import link_target
 from .._system.root import LONGEST_CHAIN
 from .file import File as File
 
@@ -65,12 +66,18 @@ class Package:
             adopt_thin_members(path, contents, self._follow_links)
 
     def _follow_links(self, path: str) -> File | None:
-        for _ in range(LONGEST_CHAIN):
-            file = self.files.get(os.path.normpath(path))
-            if file is None or file.link is None:
-                return file
-            path = os.path.join(os.path.dirname(file.path), file.link)
-        return None
+        file = self.files.get(end_of_link(self.files, os.path.normpath(path)))
+        return file if file and file.link is None else None
+
+
+def end_of_link(files: Mapping[str, File], path: str) -> str:
+    """The path itself, if it is no link."""
+    for _ in range(LONGEST_CHAIN):
+        file = files.get(path)
+        if file is None or file.link is None:
+            break
+        path = link_target(path, file.link)
+    return path
 
 
 def adopt_thin_members(path: str, contents: Contents, find: Callable[[str], File | None]) -> None:
