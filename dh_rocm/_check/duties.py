@@ -276,8 +276,5 @@ def _series_of_names(items: list[Item]) -> set[str]:
 
 
 def _kernel_count(item: Item) -> int | None:
-    """Those that were seen. None if there were none, and not all of its code could be looked into."""
     counts = [code.kernel_count for unit in item.contents.units for code in unit.code]
-    if seen := sum(filter(None, counts)):
-        return seen
-    return None if not counts or None in counts else 0
+    return None if not counts or None in counts else sum(filter(None, counts))

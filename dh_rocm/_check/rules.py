@@ -28,7 +28,6 @@ class Request(NamedTuple):
     targets: TargetChoice | None = None
     gpus: Sequence[Gpu] = ()  # where the question is whether it will run on this machine
     effort: Effort = Effort()
-    listed: Sequence[Target] = ()  # the targets, where they are the same for any subject
 
 
 def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ def request_for(command: str, text: str | None, *, is_installed: bool = False) -
         raise InputError(f"--targets: {failure}") from None
     for warning in listed.warnings:
         terminal.complain(command, warning, "warning")
-    return Request(lambda _: listed.targets, listed=listed.targets)
+    return Request(lambda _: listed.targets)
 
 
 def _native_request(command: str, *, needs_gpu: bool) -> Request:

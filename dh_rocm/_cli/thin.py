@@ -23,17 +23,16 @@ _MOST_LINES = 20
 
 def run(options: Namespace) -> int:
     (source,) = options.paths
-    request = request_for(THIN.name, options.targets or None)
-    if request.targets is None:
+    choose = request_for(THIN.name, options.targets).targets if options.targets else None
+    if choose is None:
         raise InputError("--targets is needed. Name the GPUs to keep, as in --targets gfx90a, or write native.")
     if options.in_place == bool(options.output):
         raise InputError("say where the result goes: either -o OUTPUT, or --in-place.")
-    kept = frozenset(target.processor for target in request.listed)
     with terminal.progress("thinning") as progress:
-        package = read_one(source, Effort(whole_payloads=True, kernels=True, kept=kept), progress)
+        package = read_one(source, Effort(whole_payloads=True, kernels=True), progress)
         package.files = {path: file for path, file in package.files.items() if DRAFT_PREFIX not in path}
-        targets = list(request.targets(Subject([package])))
-        if request.gpus:  # HSA_XNACK may be set otherwise tomorrow
+        targets = list(choose(Subject([package])))
+        if options.targets.strip().lower() == "native":  # HSA_XNACK may be set otherwise tomorrow
             targets = [Target(target.processor) for target in targets]
         report = _thin(package, targets, options, progress)
     if options.json:

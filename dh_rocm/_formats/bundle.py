@@ -51,11 +51,7 @@ def add_entries(
                 if size and readable is not None and offset + needed > readable:
                     code.append((CodeObject(target, size, _peek_version(payload, readable - offset)), None))
                 elif size:
-                    # One code object with kernels is enough to show that a kept one has none.
-                    header_only = not reads_sections or (
-                        contents.effort.is_dropped(target) and any(names for _, names in code)
-                    )
-                    code.append(read_payload(payload, target, contents, header_only=header_only))
+                    code.append(read_payload(payload, target, contents))
     finally:
         if code or is_for_amd:
             contents.add_unit(Unit(compared(code), *unit[1:]) if unit else Unit(compared(code), is_relocatable=True))

@@ -27,24 +27,21 @@ def is_code_object(head: bytes) -> bool:
 
 def read_bare(window: Window, contents: Contents) -> None:
     contents.breaks_strip = contents.breaks_dwz = True
-    code, _ = _looked_into(window, _from_header(window, window.peek(0, HEADER_SIZE), None), contents)
+    code, _ = _read(window, window.peek(0, HEADER_SIZE), None, contents)
     contents.add_unit(Unit((code,), is_relocatable=bool(contents.member) and code.flaw == kernels.NOT_LINKED))
 
 
-def read_payload(
-    window: Window, label: Target, contents: Contents, *, header_only: bool = False
-) -> tuple[CodeObject, kernels.Names]:
+def read_payload(window: Window, label: Target, contents: Contents) -> tuple[CodeObject, kernels.Names]:
     """The code behind an entry that is labelled as an AMD GPU's."""
     head = window.peek(0, HEADER_SIZE)
     if is_code_object(head):
-        code = _from_header(window, head, label)
-        return (code, None) if header_only else _looked_into(window, code, contents)
+        return _read(window, head, label, contents)
     if head.startswith((BITCODE_MAGIC, b"!<arch>\n")) or label.processor == SPIRV:
         return CodeObject(label, window.size), None
     raise FormatError(f"the entry for {label} holds neither an AMDGPU code object nor bitcode")
 
 
-def _from_header(window: Window, head: bytes, label: Target | None) -> CodeObject:
+def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> tuple[CodeObject, kernels.Names]:
     if len(head) < HEADER_SIZE:
         raise FormatError("the header of a code object is cut short")
     os_abi, abi_version, _, table_offset, flags, sections = _HEADER.unpack(head)
@@ -55,15 +52,15 @@ def _from_header(window: Window, head: bytes, label: Target | None) -> CodeObjec
         raise FormatError(f"code object version {version} is newer than this version of dh-rocm")
     stated = _target_in_flags(flags, version)
     if label is None:
-        return CodeObject(stated or _target_in_notes(window, flags), window.size, version)
-    if stated is not None and stated != label and _contradicts(stated, label, version):
-        return CodeObject(stated, window.size, version, label=label)
-    return CodeObject(label, window.size, version)
+        code = CodeObject(stated or _target_in_notes(window, flags), window.size, version)
+    elif stated is not None and stated != label and _contradicts(stated, label, version):
+        code = CodeObject(stated, window.size, version, label=label)
+    else:
+        code = CodeObject(label, window.size, version)
+    return _looked_into(window, code, contents) if contents.effort.reads_sections else (code, None)
 
 
 def _looked_into(window: Window, code: CodeObject, contents: Contents) -> tuple[CodeObject, kernels.Names]:
-    if not contents.effort.reads_sections:
-        return code, None
     file = elf.Elf(window)
     contents.examine(file.tables_size)
     debug_size = _debug_size(file) if contents.effort.debug_info else 0

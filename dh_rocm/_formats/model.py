@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._errors import FormatError
-from .._gpu.targets import Target, in_order, serves
+from .._gpu.targets import Target, in_order
 from . import limits
 
 
@@ -13,10 +13,6 @@ class Effort(NamedTuple):
     debug_info: bool = False
     whole_payloads: bool = False
     kernels: bool = False  # each code object's kernels, and whether it can be loaded
-    kept: frozenset[str] = frozenset()  # in thinning, the processors that stay. Of others, a header may do
-
-    def is_dropped(self, target: Target) -> bool:
-        return bool(self.kept) and not any(serves(target.processor, each) for each in self.kept)
 
     @property
     def reads_sections(self) -> bool:

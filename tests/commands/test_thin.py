@@ -108,6 +108,14 @@ def test_code_that_stays_must_have_the_kernels_of_code_that_goes(tmp_path, asked
     assert "lacks a target" in run("dh-rocm", "thin", "--targets", asked, "--in-place", tree, status=1).stderr
 
 
+@pytest.mark.parametrize("damaged", ["gfx900", "gfx90a", "gfx1100"])
+def test_damage_is_an_error_in_code_that_goes_too(tmp_path, damaged):
+    payloads = {target: code("k") for target in ("gfx900", "gfx90a", "gfx1100")}
+    payloads[damaged] = code("k")[:-3]  # its header and section table are whole
+    tree = write_tree(tmp_path / "tree", {"k": synthetic.bundle(payloads)})
+    assert "is damaged" in run("dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree, status=1).stderr
+
+
 def test_a_killed_runs_draft_is_cleared_away(tree):
     library = tree / "usr/lib/libfoo.so.1"
     with open(_draft_of(str(library)), "wb") as draft:
