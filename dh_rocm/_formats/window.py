@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Callable, Iterator
 from struct import Struct
@@ -67,8 +68,8 @@ class Window:
 
     def equals(self, other: Window) -> bool:
         step = 1 << 17  # fits in the processor's cache
-        pairs = zip(self.chunks(step), other.chunks(step), strict=True)
-        return self.size == other.size and all(mine == theirs for mine, theirs in pairs)
+        # map() lets go of each pair before it reads the next, so its memory is used again, and not given back.
+        return self.size == other.size and all(map(operator.eq, self.chunks(step), other.chunks(step)))
 
     def contains(self, needle: bytes) -> bool:
         return any(needle in self.peek(offset, limits.MIB + len(needle)) for offset in range(0, self.size, limits.MIB))
