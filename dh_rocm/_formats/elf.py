@@ -129,7 +129,10 @@ class Elf:
         return self.window.read(strings.offset, strings.size, "an ELF string table")
 
     def first(self, section_type: int) -> Section | None:
-        return next((section for section in self.sections if section.type == section_type), None)
+        for section in self.sections:
+            if section.type == section_type:
+                return section
+        return None
 
     def is_program(self) -> bool:
         """Whether it is a dynamically linked one. Some libraries can be run too."""

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 
 from .._errors import FormatError
 from . import elf
@@ -14,6 +13,7 @@ _MOST_EXAMPLES = 3
 NOT_LINKED = "was never linked"
 
 Names = frozenset[bytes] | None
+_last_read: tuple[bytes, frozenset[bytes]] = b"", frozenset()
 
 
 def kernel_names(file: elf.Elf, version: int, contents: Contents) -> Names:
@@ -27,10 +27,15 @@ def kernel_names(file: elf.Elf, version: int, contents: Contents) -> Names:
     return _kernels_in(strings)
 
 
-@lru_cache(maxsize=1)
 def _kernels_in(strings: bytes) -> frozenset[bytes]:
-    """A unit's code objects mostly have the same strings."""
-    return frozenset([name for name in strings.split(b"\0") if name.endswith(_DESCRIPTOR)]).difference(_COMPILERS_OWN)
+    """A unit's code objects mostly have the same strings. To compare them is far faster than lru_cache's hashing."""
+    global _last_read
+    known, names = _last_read
+    if strings != known:
+        descriptors = [name for name in strings.split(b"\0") if name.endswith(_DESCRIPTOR)]
+        names = frozenset(descriptors).difference(_COMPILERS_OWN)
+        _last_read = strings, names
+    return names
 
 
 def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
