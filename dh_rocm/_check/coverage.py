@@ -56,7 +56,7 @@ def _unexpected(question: Question) -> Iterator[Finding]:
     for item in question.subject.code:
         is_in_targets_folder = item.naming and not item.naming.in_file_name
         own = question.named_in(item) if is_in_targets_folder else question.expected
-        if extra := [target for target in item.contents.targets if not served_modes(frozenset([target]), own)]:
+        if extra := [target for target in item.targets if not served_modes(frozenset([target]), own)]:
             cause = f"Expected here: {_list(own)}." if own else "No expected target has this folder's name."
             yield finding("unexpected-target", item.package, item.path, cause, extra)
 

@@ -83,7 +83,7 @@ def a_file_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
             own = question.named_in(item)
             if _shares_its_duty(item):
                 # It need not have every mode, but each of its units must have those that the others have.
-                anywhere = served_modes(item.contents.targets, own)
+                anywhere = served_modes(item.targets, own)
                 if served_by(item.contents.units, own) == anywhere:
                     continue
                 own = frozenset(target for target in own if is_covered(target, anywhere))
@@ -103,7 +103,7 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
             yield _of_file(items[0], question.expected_here)
             continue
         units = [unit for item in items for unit in item.contents.units]
-        held = " ".join(spelled(target for unit in units for target in unit.targets))
+        held = " ".join(spelled(target for item in items for target in item.targets))
         yield Duty(
             package=subject.name,
             path=items[0].path if len(items) == 1 else pool or os.path.dirname(items[0].path) or ".",
@@ -118,8 +118,8 @@ def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -
     """A file with only device variables is sound, but not as all that one target has."""
     reported = {(duty.package, duty.path) for duty in others if duty.missing()}
     for items in question.pools.values():
-        with_kernels = [item for item in items if _kernel_count(item) != 0 or (item.package, item.path) in reported]
-        if any(map(_kernel_count, items)):
+        with_kernels = [item for item in items if item.kernel_count != 0 or (item.package, item.path) in reported]
+        if any(item.kernel_count for item in items):
             have = frozenset().union(*map(question.named_in, with_kernels))
             for item in items:
                 if lack := question.named_in(item) - have:
@@ -145,12 +145,12 @@ def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
     """One target's build of a file may have left out HIP, or every kernel."""
     for twins in series(question.subject.items).values():
         has_code = any(twin.contents.units for twin in twins)
-        has_kernels = any(map(_kernel_count, twins))
+        has_kernels = any(twin.kernel_count for twin in twins)
         for twin in twins:
             contents = twin.contents
             if has_code and not (contents.units or contents.error or contents.kpack_name):
                 lack = "device code"
-            elif has_kernels and _kernel_count(twin) == 0:
+            elif has_kernels and twin.kernel_count == 0:
                 lack = "kernel"
             else:
                 continue
@@ -171,7 +171,7 @@ def a_part_serves_its_own_gpu(question: Question, others: list[Duty]) -> Iterato
         if any((item.package, item.path) in reported for item in items):
             continue
         own = frozenset(target for target in question.expected if target.processor == processor)
-        held = " ".join(spelled(target for item in items for target in item.contents.targets))
+        held = " ".join(spelled(target for item in items for target in item.targets))
         cause = f"It is for {processor}, and its code is for {held}."
         yield Duty(package, items[0].path if is_in_prefix else None, own, served_together(items, own), cause=cause)
 
@@ -273,8 +273,3 @@ def _named_processors(items: list[Item]) -> set[str]:
 
 def _series_of_names(items: list[Item]) -> set[str]:
     return {series_of(os.path.basename(item.path)) for item in items}
-
-
-def _kernel_count(item: Item) -> int | None:
-    counts = [code.kernel_count for unit in item.contents.units for code in unit.code]
-    return None if not counts or None in counts else sum(filter(None, counts))

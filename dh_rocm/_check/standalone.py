@@ -199,7 +199,7 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
         own = Subject([part])
         if processor_of(part.name) and (own.code or not own.may_have_code()):
             asked = [target for target in declared_targets(part) if str(target) not in reported]
-            held = [target for item in own.code for target in item.contents.targets]
+            held = [target for item in own.code for target in item.targets]
             cause = "It declares them, and their code is in another package."
             findings += shortfall("missing-target", part.name, asked, held, cause)
     return findings

@@ -27,6 +27,8 @@ class Item(NamedTuple):
     package: str
     path: str
     contents: Contents
+    targets: frozenset[Target]  # this and the count are kept here, since many rules ask for them
+    kernel_count: int | None
     naming: Naming | None
     is_parts_kernel: bool = False  # a loose file in a part, with code for that part's GPU
 
@@ -46,11 +48,12 @@ class Subject:
         """Among its siblings, a part names a target for its files as a folder would."""
         named = naming(os.path.basename(path) if package.is_loose else path)
         processor = processor_of(package.name) if package.fields and len(self.packages) > 1 else None
+        item = Item(package.name, path, contents, contents.targets, contents.kernel_count, named)
         if named or not processor:
-            return Item(package.name, path, contents, named)
-        serves_it = any(serves(target.processor, processor) for target in contents.targets)
+            return item
+        serves_it = any(serves(target.processor, processor) for target in item.targets)
         by_part = Naming(frozenset([processor]), "", in_file_name=False, has_features=False)
-        return Item(package.name, path, contents, by_part, serves_it and contents.form in LOOSE_FORMS)
+        return item._replace(naming=by_part, is_parts_kernel=serves_it and contents.form in LOOSE_FORMS)
 
     @property
     def family(self) -> Family:
@@ -89,7 +92,7 @@ class Subject:
         return set(map(os.path.dirname, self.files))
 
     def held_targets(self) -> list[Target]:
-        return in_order(target for item in self.code for target in item.contents.targets if target.processor != SPIRV)
+        return in_order(target for item in self.code for target in item.targets if target.processor != SPIRV)
 
     def may_have_code(self) -> bool:
         """Unreadable is never "no device code"."""

@@ -20,24 +20,28 @@ _CODE = re.compile(r"(?P<stem>.*?)([-_:](xnack|sramecc)[+-])*\.(co|hsaco)(\.(gz|
 _DATA = re.compile(r"(?P<stem>.*?)\.(dat|yaml)(\.\w+)?")
 _MOST_NAMED = 3
 
+ProcessorsByPool = defaultdict[str, set[str]]
+
 
 def tensile_findings(question: Question) -> Iterator[Finding]:
     if question.subject.tensile_pools:
-        yield from each_target_with_code_has_an_index(question.subject)
+        with_code = _processors_with_code(question.subject)
+        yield from each_target_with_code_has_an_index(question.subject, with_code)
         yield from an_index_of_shipped_files_can_be_read(question.subject)
         indexed = list(an_index_names_files_that_are_there(question))
         yield from indexed
-        yield from data_has_code_beside_it(question, {target for item in indexed for target in item.targets})
+        reported = {target for item in indexed for target in item.targets}
+        yield from data_has_code_beside_it(question, with_code, reported)
 
 
-def each_target_with_code_has_an_index(subject: Subject) -> Iterator[Finding]:
+def each_target_with_code_has_an_index(subject: Subject, with_code: ProcessorsByPool) -> Iterator[Finding]:
     indexed: dict[str, set[str]] = defaultdict(set)
     for package in subject.packages:
         for path in package.files:
             name = os.path.basename(path)
             if name.startswith(INDEX_PREFIX) and (named := naming(name if package.is_loose else path)):
                 indexed[named.pool] |= named.processors
-    for pool, processors in _processors_with_code(subject).items():
+    for pool, processors in with_code.items():
         if pool in indexed and (lacking := processors - indexed[pool]):
             cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
             yield finding("missing-tensile-index", subject.name, pool or ".", cause, map(Target, lacking))
@@ -71,14 +75,13 @@ def an_index_names_files_that_are_there(question: Question) -> Iterator[Finding]
                     yield finding("missing-tensile-file", package.name, index.path, cause, own)
 
 
-def data_has_code_beside_it(question: Question, reported: set[str]) -> Iterator[Finding]:
+def data_has_code_beside_it(question: Question, with_code: ProcessorsByPool, reported: set[str]) -> Iterator[Finding]:
     subject = question.subject
     with_data: dict[str, set[str]] = defaultdict(set)
     for path in subject.files:
         is_data = os.path.basename(path).startswith(_PREFIX) and _DATA.fullmatch(path)
         if is_data and (named := naming(path)) and not subject.packages[0].is_loose:
             with_data[named.pool] |= named.processors
-    with_code = _processors_with_code(subject)
     for pool, processors in with_data.items():
         lacking = question.named_by(frozenset(processors)) - question.named_by(frozenset(with_code[pool]))
         if not question.expected:
@@ -120,10 +123,10 @@ class _Shelf:
         return all(is_covered(target, frozenset(served)) for target in targets)
 
 
-def _processors_with_code(subject: Subject) -> dict[str, set[str]]:
-    with_code: dict[str, set[str]] = defaultdict(set)
+def _processors_with_code(subject: Subject) -> ProcessorsByPool:
+    with_code: ProcessorsByPool = defaultdict(set)
     for item in subject.code:
         if item.naming and item.contents.form in LOOSE_FORMS:
-            held = {target.processor for target in item.contents.targets}
+            held = {target.processor for target in item.targets}
             with_code[item.naming.pool] |= item.naming.processors & held
     return with_code

@@ -107,6 +107,12 @@ class Contents:
         return frozenset([code.target for unit in self.units for code in unit.code])
 
     @property
+    def kernel_count(self) -> int | None:
+        """Of all targets together. None if there is no code, or if some of it was not counted."""
+        counts = [code.kernel_count for unit in self.units for code in unit.code]
+        return None if not counts or None in counts else sum(filter(None, counts))
+
+    @property
     def common_targets(self) -> frozenset[Target]:
         return self.targets.intersection(*(unit.targets for unit in self.units))
 
