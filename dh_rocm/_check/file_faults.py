@@ -52,7 +52,7 @@ def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
     if mislabelled := {code.label: code.target for code in all_code if code.label}:
         cause = " ".join(f"The entry for {label} holds {target}." for label, target in sorted(mislabelled.items()))
         yield finding("mislabelled-code-object", item.package, item.path, cause, mislabelled)
-    held = {code.target.processor for code in all_code} - {SPIRV}
+    held = {target.processor for target in item.targets} - {SPIRV}
     named = item.naming.processors if item.naming and item.naming.in_file_name else frozenset()
     if held and named and not any(serves(processor, name) for processor in held for name in named):
         cause = f"Its name says {' '.join(sorted(named))}, and its code is for {' '.join(sorted(held))}."
