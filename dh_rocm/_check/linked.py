@@ -63,7 +63,9 @@ class LibraryCheck:
         missing = list(dict.fromkeys(name for each in needs for name in each.missing))
         subjects = [self._subject(library) for library in found]
         covered = [self._judge(subject, targets) for subject in subjects if subject.may_have_code()]
-        return Reach(covered, missing, any(subject.rocm_users() for subject in subjects))
+        # ROCm's libraries use each other, whether or not anything calls them.
+        others = [subject for subject in subjects if not ROCM_LIBRARY.search(subject.name)]
+        return Reach(covered, missing, any(subject.rocm_users() for subject in others))
 
     def _subject(self, library: str) -> Subject:
         if library not in self._subjects:

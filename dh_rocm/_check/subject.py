@@ -105,7 +105,11 @@ class Subject:
         return not self.may_have_code() and bool(self.rocm_users())
 
     def rocm_users(self) -> list[Item]:
-        return [item for item in self.items if item.contents.calls_rocm or rocm_libraries([item])]
+        return [item for item in self.items if _uses_rocm(item)]
+
+
+def _uses_rocm(item: Item) -> bool:
+    return item.contents.calls_rocm or any(not name.startswith(tables.HIP_RUNTIME) for name in rocm_libraries([item]))
 
 
 def rocm_libraries(items: Iterable[Item]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from struct import Struct
 
 from .._errors import FormatError
-from .._gpu.tables import ROCM_SYMBOL_PATTERN
+from .._gpu.tables import HIP_RUNTIME, HIP_SYMBOL_PATTERN, ROCM_SYMBOL_PATTERN
 from . import bundle, limits
 from .elf import ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
 from .fat_binary import read_bundles
@@ -59,8 +59,14 @@ def read_host_elf(window: Window, contents: Contents) -> None:
         contents.has_unlinked_stubs |= b".hip_fatbin" not in by_name or _imports(file, SHT_DYNSYM, rb"__hip_fatbin")
     if contents.is_linked and len(contents.units) > units_before and contents.effort.kernels:
         contents.has_executable_stack = file.has_executable_stack()
-    if file.type == ET_REL and len(contents.units) == units_before and not contents.calls_rocm:
-        contents.calls_rocm = _imports(file, SHT_SYMTAB, ROCM_SYMBOL_PATTERN)
+    if len(contents.units) == units_before and not contents.calls_rocm:
+        contents.calls_rocm = _calls_rocm(file, contents.needed_libraries)
+
+
+def _calls_rocm(file: Elf, libraries: list[str]) -> bool:
+    if file.type == ET_REL:
+        return _imports(file, SHT_SYMTAB, ROCM_SYMBOL_PATTERN)
+    return any(name.startswith(HIP_RUNTIME) for name in libraries) and _imports(file, SHT_DYNSYM, HIP_SYMBOL_PATTERN)
 
 
 def _read_relocatable_device_code(file: Elf, sections: list[Section], contents: Contents) -> None:

@@ -130,3 +130,7 @@ ROCM_SYMBOL_PATTERN = (
     rb"hip(?:rtc|blas|solver|sparse|fft|rand)?[A-Z]|roc(?:blas|solver|sparse|fft|rand)_|miopen[A-Z]|hsa_init"
     rb"|clCreateContext|clBuildProgram"
 )
+
+# hipcc links this library into everything, used or not. So only a call shows that a file has a use for it.
+HIP_RUNTIME = "libamdhip64"
+HIP_SYMBOL_PATTERN = rb"(?:__|_ZN?\d+)?hip(?:[A-Z]|rtc|_impl)"

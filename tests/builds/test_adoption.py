@@ -138,6 +138,12 @@ def test_without_its_tests_a_library_whose_backend_was_off_still_fails(tmp_path,
     assert "no-device-code" in source.fails("-Pnocheck")
 
 
+def test_a_backend_that_is_off_fails_although_hipcc_links_the_runtime(tmp_path):
+    source = Source.example("fat", tmp_path).edit("debian/rules", "dh $@", "dh $@ --with rocm")
+    (source.path / "doubler.cpp").write_text("int doubled(int value) { return 2 * value; }\n")
+    assert "E: libdoubler1: no-device-code gfx90a" in source.fails(env={"ROCM_TARGET_ARCH_FIXED": "gfx90a"})
+
+
 def test_configure_arguments_that_reach_nothing_draw_a_warning(cc, tmp_path):
     files = {"Makefile": None, "a.o": cc.hip("gfx908 gfx90a"), "debian/libfoo-dev.install": "a.o usr/lib\n"}
     source = Source.new(tmp_path, ONCE + "X-ROCm-Configure: -DA=1\n", stanza(), files=files)

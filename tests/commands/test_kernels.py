@@ -300,7 +300,24 @@ def test_what_llvm_24_writes(cc, tmp_path):
 
 @pytest.mark.parametrize("soname", ["libmigraphx_c.so.3", "librpp.so.1", "libamdhip64-0a1b2c3d.so.6"])
 def test_more_of_rocms_libraries(cc, tmp_path, soname):
-    assert brief(check(make_deb(tmp_path, "foo", {"a": cc.linked_to(soname)}, f"{FIELD}: gfx90a\n"))) == ["host-only"]
+    library = cc.linked_to(soname, cc.caller_of("hipInit"))
+    assert brief(check(make_deb(tmp_path, "foo", {"a": library}, f"{FIELD}: gfx90a\n"))) == ["host-only"]
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"),
+    [
+        ("hipMalloc", "host-only"),
+        ("hiprtcCompileProgram", "host-only"),
+        ("_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_t", "host-only"),
+        ("chipSelect", "no-device-code gfx90a"),
+        ("__gnu_h2f_ieee", "no-device-code gfx90a"),
+    ],
+)
+def test_a_link_to_the_hip_runtime_counts_only_with_a_call(cc, tmp_path, function, verdict):
+    library = cc.library(cc.caller_of(function), "-Wl,--no-as-needed", "-lamdhip64")
+    assert brief(check(make_deb(tmp_path, "foo", {"a": library}, f"{FIELD}: gfx90a\n"))) == [verdict]
+    assert brief(check("--targets=gfx90a", library)) == [verdict]
 
 
 @pytest.mark.parametrize(("length", "tags"), [(40, []), (41, ["unreadable-device-code"])])

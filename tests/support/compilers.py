@@ -56,6 +56,9 @@ class Compiler:
         source.write_text(text)
         return self.make(compiler, "-fPIC", *flags, source)
 
+    def caller_of(self, function):
+        return self.c(f"int {function}(); int caller() {{ return {function}(); }}", "-c")
+
     def linked_to(self, soname, *inputs):
         stub = self.c("int stub;", "-shared", f"-Wl,-soname,{soname}")
         return self.library(*(inputs or [self.c("int host;", "-c")]), "-Wl,--no-as-needed", stub)
