@@ -128,6 +128,6 @@ def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[
     """With no GPU to ask about: those that what is installed and selected claims to serve."""
     if view.selected:
         return _declared_for(family, view)
-    declared = _declared(family) or subject.held_targets()
+    declared = _declared(family) or subject.implied_targets()
     parts = list(filter(None, map(processor_of, family.members)))
     return served_by_any(parts, declared) if parts else declared

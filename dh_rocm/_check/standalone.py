@@ -111,7 +111,7 @@ class _Batch:
         return findings
 
     def _check(self, subject: Subject, asked: list[Target], declared: list[Target]) -> list[Finding]:
-        expected = asked or subject.held_targets()
+        expected = asked or subject.implied_targets()
         all_absent = _absent_parts(subject, declared or expected)
         absent = all_absent & {target.processor for target in expected}
         note = _note(subject, has_parts=bool(all_absent))

@@ -94,6 +94,16 @@ class Subject:
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.targets if target.processor != SPIRV)
 
+    def implied_targets(self) -> list[Target]:
+        """Those that it holds, and those that a path to some of its code promises."""
+        with_code = {item.path for item in self.code}
+        links = [path for paths in self.named_links.values() for path in paths if self.end_of_link(path) in with_code]
+        namings = [*(item.naming for item in self.code), *map(naming, links)]
+        promised = {min(named.processors) for named in namings if named and len(named.processors) == 1}
+        held = self.held_targets()
+        absent = [gpu for gpu in promised if not any(serves(target.processor, gpu) for target in held)]
+        return in_order([*held, *map(Target, absent)])
+
     def may_have_code(self) -> bool:
         """Unreadable is never "no device code"."""
         return any(package.error for package in self.packages) or any(

@@ -328,3 +328,22 @@ def test_links_to_a_kernel_are_followed_as_far_as_linux_would(cc, tmp_path, leng
     (tmp_path / "k.hsaco").symlink_to(str(length - 1))
     assert (tmp_path / "k.hsaco").exists() == (not tags)
     assert brief(check(tmp_path)) == tags
+
+
+@pytest.mark.parametrize(
+    ("path", "is_link"), [("{}/k.hsaco", False), ("k_{}.hsaco", False), ("{}/libk.so", False), ("{}/k.hsaco", True)]
+)
+def test_a_path_promises_its_target_even_if_no_file_holds_it(cc, tmp_path, path, is_link):
+    code = cc.library(cc.hip("gfx906")) if path.endswith(".so") else cc.bare("gfx906")
+    write_tree(tmp_path, {path.format("gfx906"): code, path.format("gfx90a"): code})
+    if is_link:
+        wrong = tmp_path / path.format("gfx90a")
+        wrong.unlink()
+        wrong.symlink_to(os.path.relpath(tmp_path / path.format("gfx906"), wrong.parent))
+    assert "missing-target gfx90a" in brief(check(tmp_path))
+    assert table(tmp_path) == ["yes", "NO"]
+
+
+def test_generic_code_keeps_the_promise_of_a_members_name(cc, tmp_path):
+    write_tree(tmp_path, {"k_gfx1100.hsaco": cc.bare("gfx11-generic")})
+    assert table(tmp_path) == ["yes"]
