@@ -50,7 +50,7 @@ def build_targets(config: Config) -> TargetList:
     chosen: dict[Target, None] = {}
     for wanted in fixed.targets:
         narrowed = [both for target in listed.targets if (both := _intersection(wanted, target))]
-        narrowed = narrowed or [target for target in listed.targets if serves(target.processor, wanted.processor)]
+        narrowed = narrowed or [target for target in listed.targets if _stands_in_for(target, wanted)]
         if not narrowed:
             raise Error(
                 f"{_FIXED} names {wanted}, which is not among this package's targets ({listed}). "
@@ -108,6 +108,11 @@ def _intersection(one: Target, other: Target) -> Target | None:
     if any(mine and theirs and mine != theirs for mine, theirs in zip(one, other, strict=True)):
         return None
     return Target(one.processor, one.sramecc or other.sramecc, one.xnack or other.xnack)
+
+
+def _stands_in_for(generic: Target, wanted: Target) -> bool:
+    has_its_features = _intersection(generic, wanted._replace(processor=generic.processor)) is not None
+    return serves(generic.processor, wanted.processor) and has_its_features
 
 
 def _parse(text: str, origin: str) -> TargetList:

@@ -68,6 +68,7 @@ def targets(tmp_path, monkeypatch):
         ("gfx908 gfx90a:xnack+ !gfx90a", "", "908"),
         ("default gfx900=Vega", "gfx900 gfx906", "900=Vega 906"),
         ("gfx90a gfx11-generic", "gfx1100", "11-generic"),
+        ("gfx9-generic:xnack- gfx9-generic:xnack+", "gfx906:xnack+", "9-generic:xnack+"),
         ("gfx1100 gfx11-generic", "gfx1100", "1100"),
     ],
 )
@@ -80,6 +81,8 @@ def test_target_lists(targets, field, fixed, expected):
     [
         ("gfx900 gfx900:xnack-", "", "clang cannot build gfx900 and gfx900:xnack- together"),
         ("default", "gfx90a:xnack+ gfx90a:sramecc+", "clang cannot build"),
+        ("gfx90a:xnack- gfx906", "gfx90a:xnack+", "not among this package's targets"),
+        ("gfx9-generic:xnack-", "gfx906:xnack+", "not among this package's targets"),
         ("gfx90a !gfx90a", "", "no target is left"),
         ("default !gfx9O6", "", "Did you mean gfx906"),
     ],
