@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._formats.model import Effort
+from .._gpu import tables
 from .._gpu.machine import Gpu
 from .._gpu.targets import Target, uncovered
 from .._system import files
@@ -17,7 +18,10 @@ from .findings import Finding, finding
 from .subject import Subject, rocm_libraries
 from .tensile import tensile_findings
 
-_HIP_IN_A_HEADER = re.compile(r"hip/hip_runtime|__HIP_|__HIPCC__|hipLaunchKernel")
+_HEADER_FOLDERS = f"{tables.HEADER_LIBRARIES} {tables.KERNEL_LIBRARIES}".lower().replace(" ", "|")
+_HIP_IN_A_HEADER = re.compile(
+    rf'include\s*[<"]({_HEADER_FOLDERS})/|hip/hip_runtime|__HIP_|__HIPCC__|hipLaunchKernel|__device__|__global__'
+)
 
 TargetChoice = Callable[[Subject], Sequence[Target]]
 

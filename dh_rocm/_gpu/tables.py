@@ -125,6 +125,9 @@ KERNEL_LIBRARIES = (
     "migraphx_c rpp hipsolver_fortran"
 )
 
+# Folders of /usr/include, beside those that are named for the libraries above.
+HEADER_LIBRARIES = "hip rocprim hipcub thrust rocwmma ck ck_tile"
+
 # How calls to those libraries are spelled, for object files, which name no library.
 ROCM_SYMBOL_PATTERN = (
     rb"hip(?:rtc|blas|solver|sparse|fft|rand)?[A-Z]|roc(?:blas|solver|sparse|fft|rand)_|miopen[A-Z]|hsa_init"

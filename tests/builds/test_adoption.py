@@ -141,6 +141,22 @@ def test_without_its_tests_a_library_whose_backend_was_off_still_fails(tmp_path,
     assert "no-device-code" in source.fails("-Pnocheck")
 
 
+@pytest.mark.parametrize(
+    ("header", "uses_hip"),
+    [
+        ("#include <rocprim/rocprim.hpp>", True),
+        ('#  include "rocblas/rocblas.h"', True),
+        ("template <class T> __device__ T same(T x) { return x; }", True),
+        ("#include <chip/chip.h>", False),
+    ],
+)
+def test_headers_with_no_tests_must_use_hip(tmp_path, header, uses_hip):
+    files = {"Makefile": None, "foo.h": header, "debian/libfoo-dev.install": "foo.h usr/include\n"}
+    source = Source.new(tmp_path, ONCE, stanza(), files=files)
+    source.run("dh_install")
+    assert ("no-device-code" in source.run("dh_rocm_check", status=0 if uses_hip else 1)) != uses_hip
+
+
 def test_a_backend_that_is_off_fails_although_hipcc_links_the_runtime(tmp_path):
     source = Source.example("fat", tmp_path).edit("debian/rules", "dh $@", "dh $@ --with rocm")
     (source.path / "doubler.cpp").write_text("int doubled(int value) { return 2 * value; }\n")
