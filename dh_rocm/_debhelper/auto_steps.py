@@ -57,6 +57,7 @@ class _Step:
         self._needs_gpu = needs_gpu
         self._system = call.build_system
         self._name = call.name.removeprefix("dh_auto_")
+        self._command: Sequence[str] = ()  # the maintainer's own, if any
 
     def run_once(self) -> None:
         options = []
@@ -75,7 +76,7 @@ class _Step:
         if call.no_act:
             for build in builds:
                 if settings := self._settings(build):
-                    call.say(f"would {self._name} {build}: {shlex.join(settings[0])}")
+                    call.say(f"would {self._name} {build}: {shlex.join(self._command or settings[0])}")
             return
         workspace = self._system.workspace()
         options = self._prepare(workspace)

@@ -205,6 +205,7 @@ def test_tests_and_commands_run_for_the_builds_that_this_machine_can_run(tmp_pat
     assert "nocheck" in source.run(
         "dh_rocm_run", "--needs-gpu", "--", "false", env=env | {"DEB_BUILD_OPTIONS": "nocheck"}
     )
+    assert "would run gfx90a: echo hi\n" in source.run("dh_rocm_run", "--no-act", "--", "echo", "hi")
     assert "failed for gfx908" in source.run("dh_rocm_run", "--", "false", status=1)
 
 
