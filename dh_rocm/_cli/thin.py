@@ -48,6 +48,8 @@ def _thin(package: Package, targets: list[Target], options: Namespace, progress:
     if package.fields and options.in_place:
         raise InputError("a thin .deb has another name, so it cannot replace its input. Use -o FOLDER.")
     selection = select(package, targets, lambda path: any(text in path for text in options.exclude), _REMEDY)
+    for warning in selection.warnings:
+        terminal.complain(THIN.name, f"the result has a fault of the input. {warning}", "warning")
     if package.fields:
         from .._thin.deb import ThinDeb
 

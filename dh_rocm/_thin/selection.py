@@ -30,6 +30,7 @@ class Selection(NamedTuple):
     thinned: list[str]
     dropped: list[str]
     whole: dict[str, str]  # the files that keep other GPUs' code, each with the reason
+    warnings: list[str]
 
 
 def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
@@ -52,7 +53,14 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
         return EVERYONE if is_needed else frozenset()
 
     tableless = [path for path, contents in package.readable() if contents.lacks_section_table]
-    _require_sound(package, targets, lambda path: path in tableless or is_excluded(path), remedy)
+    findings = _findings(package, targets, lambda path: path in tableless or is_excluded(path))
+    _require_sound(package, findings, remedy)
+    # Once the other targets are gone, no check can see what they had.
+    doubts = [item for item in findings if item.tag == "missing-kernels"]
+    if any(is_excluded(path) for path, _ in package.readable()):
+        doubts += [
+            item for item in _findings(package, targets, lambda path: path in tableless) if item.tag in _STOPPING
+        ]
     users = {} if package.is_loose else users_of(package.files, stays, resolve)
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
@@ -67,7 +75,7 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
             whole[path] = reason
         else:
             thinned.append(path)
-    return Selection(thinned, sorted(dropped), whole)
+    return Selection(thinned, sorted(dropped), whole, list(map(_line, doubts)))
 
 
 def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str:
@@ -78,29 +86,31 @@ def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str
     return why_it_stays_whole(contents)
 
 
-def _require_sound(
-    package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str
-) -> None:
+def _findings(package: Package, targets: Sequence[Target], is_ignored: Callable[[str], bool]) -> list[Finding]:
     judged = Package(package.origin, is_loose=package.is_loose)
     judged.fields, judged.overrides, judged.error = package.fields, package.overrides, package.error
     judged.files = {
-        path: file for path, file in package.files.items() if not is_excluded(path) and not prefix_processor(path)
+        path: file for path, file in package.files.items() if not is_ignored(path) and not prefix_processor(path)
     }
     subject, verdict = Subject([judged]), Verdict()
     verdict.add(subject, judge(subject, targets))
-    faults = [item for item in verdict.findings if item.tag in _STOPPING]
-    if faults:
-        lacks_target = faults[0].tag == "missing-target"
-        problem = (
-            f"lacks a target that it is to keep. {remedy}" if lacks_target else "is damaged. Get or build it again."
-        )
-        raise Error(
-            f"nothing was thinned: {faults[0].path or package.name} {problem}",
-            "\n".join(map(_line, faults[:_MOST_FAULTS_SHOWN])),
-        )
+    return verdict.findings
+
+
+def _require_sound(package: Package, findings: list[Finding], remedy: str) -> None:
+    faults = [item for item in findings if item.tag in _STOPPING]
+    if not faults:
+        return
+    problem = "is damaged. Get or build it again."
+    if faults[0].tag == "missing-target":
+        problem = f"lacks a target that it is to keep. {remedy}"
+    raise Error(
+        f"nothing was thinned: {faults[0].path or package.name} {problem}",
+        "\n".join(f"E: {_line(item)}" for item in faults[:_MOST_FAULTS_SHOWN]),
+    )
 
 
 def _line(item: Finding) -> str:
     return " ".join(
-        filter(None, [f"E: {item.package}: {item.tag}", *item.targets, item.path and f"[{item.path}]", item.cause])
+        filter(None, [f"{item.package}: {item.tag}", *item.targets, item.path and f"[{item.path}]", item.cause])
     )

@@ -158,3 +158,17 @@ def test_a_deb_becomes_a_drop_in(contents, tmp_path, root):
     used = int(run("du", "-sk", "--apparent-size", root.path / "usr/lib/libfoo.so.1").stdout.split()[0])
     assert used < int(run("dpkg-deb", "-f", result, "Installed-Size").stdout) < used + 30
     assert "lacks a target" in run("dh-rocm", "thin", "--targets=gfx1030", "-o", tmp_path, result, status=1).stderr
+
+
+def test_kernels_that_a_kept_gpu_lacks_draw_a_warning(tmp_path):
+    files = {"k": synthetic.bundle({"gfx90a": code("a"), "gfx1030": code("a", "b")})}
+    tree = write_tree(tmp_path / "tree", files)
+    assert "missing-kernels gfx90a [k]" in thin("-o", tmp_path / "copy", tree).stderr
+    assert run("dh-rocm", "thin", "--targets=gfx1030", "--in-place", tree).stderr == ""
+
+
+def test_an_excluded_file_that_lacks_the_target_draws_a_warning(cc, contents, tmp_path):
+    deb = make_deb(tmp_path, "libfoo1", contents | {"usr/lib/old.so": cc.library(cc.hip("gfx906"))})
+    assert "missing-target gfx90a [usr/lib/old.so]" in thin("-Xold.so", "-o", tmp_path, deb).stderr
+    sound = make_deb(tmp_path, "libfoo2", contents)
+    assert thin("-Xlibfoo.so", "-o", tmp_path, sound).stderr == ""
