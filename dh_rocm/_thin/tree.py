@@ -78,6 +78,9 @@ class Tree:
 
     def replace(self) -> None:
         """All thin files are written and verified before the first one replaces its original."""
+        for folder in sorted({os.path.dirname(self._file(path)) for path in self._selection.dropped}):
+            if not os.access(folder, os.W_OK):
+                raise Error(f"nothing was thinned: {folder} is read-only. Make it writable, or write a copy with -o.")
         drafts: dict[str, str] = {}  # by the file that each is to replace
         try:
             for names in self._groups_to_thin():

@@ -172,3 +172,16 @@ def test_an_excluded_file_that_lacks_the_target_draws_a_warning(cc, contents, tm
     assert "missing-target gfx90a [usr/lib/old.so]" in thin("-Xold.so", "-o", tmp_path, deb).stderr
     sound = make_deb(tmp_path, "libfoo2", contents)
     assert thin("-Xlibfoo.so", "-o", tmp_path, sound).stderr == ""
+
+
+def refusal_under_file_modes(tree):
+    """Root gives up its right to ignore them."""
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    return run(*prefix, "dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree, status=1).stderr
+
+
+def test_a_read_only_folder_of_kernels_stops_it_before_any_change(tree):
+    (tree / "usr/lib/foo").chmod(0o555)
+    before = snapshot(tree)
+    assert "usr/lib/foo is read-only" in refusal_under_file_modes(tree)
+    assert snapshot(tree) == before
