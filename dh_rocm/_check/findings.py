@@ -38,7 +38,8 @@ TAGS = {
         ERROR,
         "A file is truncated, corrupt, past a limit, or in a format version that is not known. Or a kernel file is "
         "empty, zeros, text, a placeholder or a dangling link.",
-        "Build it again. If the format is new, update dh-rocm; if it is damaged test data, override this tag.",
+        "Build it again, or correct its permissions if it cannot be opened. If the format is new, update dh-rocm; if "
+        "it is damaged test data, override this tag.",
     ),
     "mislabelled-code-object": Tag(
         ERROR,

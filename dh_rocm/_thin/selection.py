@@ -101,7 +101,7 @@ def _require_sound(package: Package, findings: list[Finding], remedy: str) -> No
     faults = [item for item in findings if item.tag in _STOPPING]
     if not faults:
         return
-    problem = "is damaged. Get or build it again."
+    problem = "is damaged or cannot be opened. Get or build it again, or correct its permissions."
     if faults[0].tag == "missing-target":
         problem = f"lacks a target that it is to keep. {remedy}"
     raise Error(

@@ -177,7 +177,7 @@ def test_an_excluded_file_that_lacks_the_target_draws_a_warning(cc, contents, tm
 def refusal_under_file_modes(tree):
     """Root gives up its right to ignore them."""
     prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    return run(*prefix, "dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree, status=1).stderr
+    return run(*prefix, "dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree, status=1, merge=True).stdout
 
 
 def test_a_read_only_folder_of_kernels_stops_it_before_any_change(tree):
@@ -185,3 +185,10 @@ def test_a_read_only_folder_of_kernels_stops_it_before_any_change(tree):
     before = snapshot(tree)
     assert "usr/lib/foo is read-only" in refusal_under_file_modes(tree)
     assert snapshot(tree) == before
+
+
+def test_a_file_that_may_not_be_read_gets_its_own_remedy(tree):
+    (tree / "usr/lib/foo/gfx1030.py").chmod(0)
+    said = refusal_under_file_modes(tree)
+    assert "Permission denied" in said
+    assert "correct its permissions" in said
