@@ -4,6 +4,7 @@ import copy
 import hashlib
 import io
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -177,6 +178,7 @@ class ThinDeb:
         control.pop(FIELD, None)
         control[spelled_by_dpkg(FIELD)] = " ".join(spelled(self._targets))
         synopsis, newline, description = control.get("Description", "").partition("\n")
+        synopsis = re.sub(r" - (gfx\S+ )+only$", "", synopsis)  # the input may be thin already
         control["Description"] = f"{synopsis} - {' '.join(self._processors)} only{newline}{description}"
         return control.dump()
 

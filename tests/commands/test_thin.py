@@ -192,3 +192,12 @@ def test_a_file_that_may_not_be_read_gets_its_own_remedy(tree):
     said = refusal_under_file_modes(tree)
     assert "Permission denied" in said
     assert "correct its permissions" in said
+
+
+def test_a_thin_deb_can_be_thinned_further(contents, tmp_path):
+    fat = make_deb(tmp_path, "libfoo1", contents)
+    run("dh-rocm", "thin", "--targets=gfx90a gfx1030", "-o", tmp_path / "two.deb", fat)
+    thin("-o", tmp_path / "one.deb", tmp_path / "two.deb")
+    thin("-o", tmp_path / "direct.deb", fat)
+    fields = [run("dpkg-deb", "-f", tmp_path / name).stdout.splitlines() for name in ("one.deb", "direct.deb")]
+    assert sorted(fields[0]) == sorted(fields[1])
