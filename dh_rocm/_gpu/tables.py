@@ -125,9 +125,6 @@ KERNEL_LIBRARIES = (
     "migraphx_c rpp hipsolver_fortran"
 )
 
-# Folders of /usr/include, beside those that are named for the libraries above.
-HEADER_LIBRARIES = "hip rocprim hipcub thrust rocwmma ck ck_tile"
-
 # How calls to those libraries are spelled, for object files, which name no library.
 ROCM_SYMBOL_PATTERN = (
     rb"hip(?:rtc|blas|solver|sparse|fft|rand)?[A-Z]|roc(?:blas|solver|sparse|fft|rand)_|miopen[A-Z]|hsa_init"
@@ -137,3 +134,6 @@ ROCM_SYMBOL_PATTERN = (
 # hipcc links this library into everything, used or not. So only a call shows that a file has a use for it.
 HIP_RUNTIME = "libamdhip64"
 HIP_SYMBOL_PATTERN = rb"(?:__|_ZN?\d+)?hip(?:[A-Z]|rtc|_impl)"
+
+# Folders of /usr/include, beside those that are named for the kernel libraries.
+HEADER_LIBRARIES = "hip rocprim hipcub thrust rocwmma ck ck_tile"

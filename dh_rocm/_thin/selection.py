@@ -58,9 +58,8 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     # Once the other targets are gone, no check can see what they had.
     doubts = [item for item in findings if item.tag == "missing-kernels"]
     if any(is_excluded(path) for path, _ in package.readable()):
-        doubts += [
-            item for item in _findings(package, targets, lambda path: path in tableless) if item.tag in _STOPPING
-        ]
+        with_excluded = _findings(package, targets, lambda path: path in tableless)
+        doubts += [item for item in with_excluded if item.tag in _STOPPING]
     users = {} if package.is_loose else users_of(package.files, stays, resolve)
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
