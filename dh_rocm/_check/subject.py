@@ -11,7 +11,7 @@ from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu import tables
 from .._gpu.file_names import Naming, naming, series_of
-from .._gpu.targets import SPIRV, Target, in_order, serves
+from .._gpu.targets import SPIRV, Target, in_order, served_by_any, serves
 from .._inventory.file import File
 from .._inventory.package import Package, end_of_link
 from .._layout.family import Family, parent_of, processor_of
@@ -99,10 +99,10 @@ class Subject:
         with_code = {item.path for item in self.code}
         links = [path for paths in self.named_links.values() for path in paths if self.end_of_link(path) in with_code]
         namings = [*(item.naming for item in self.code), *map(naming, links)]
-        promised = {min(named.processors) for named in namings if named and len(named.processors) == 1}
+        promised = {Target(min(named.processors)) for named in namings if named and len(named.processors) == 1}
         held = self.held_targets()
-        absent = [gpu for gpu in promised if not any(serves(target.processor, gpu) for target in held)]
-        return in_order([*held, *map(Target, absent)])
+        kept = served_by_any({target.processor for target in held}, promised)
+        return in_order([*held, *promised.difference(kept)])
 
     def may_have_code(self) -> bool:
         """Unreadable is never "no device code"."""
