@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from .._formats.any_file import HOST_ELF
-from .._formats.kernels import NOT_LINKED
+from .._formats.kernels import NOT_LINKED, UNDEFINED
 from .._formats.model import CodeObject
 from .._gpu import tables
 from .._gpu.file_names import series_of
@@ -72,7 +72,10 @@ def _flawed(item: Item) -> Iterator[Finding]:
                 by_flaw[code.flaw].append(code.target)
     for flaw, targets in by_flaw.items():
         found = finding("unloadable-device-code", item.package, item.path, f"The code object {flaw}.", targets)
-        yield found._replace(own_remedy="Compile it for amdgcn-amd-amdhsa, and link it with ld.lld -shared.")
+        remedy = "Compile it for amdgcn-amd-amdhsa, and link it with ld.lld -shared."
+        if flaw.startswith(UNDEFINED):
+            remedy = "Define it in the same source file, or compile and link the files that share it with -fgpu-rdc."
+        yield found._replace(own_remedy=remedy)
 
 
 def _unloadable(item: Item, expected: Sequence[Target]) -> Iterator[Finding]:

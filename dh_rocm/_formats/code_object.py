@@ -67,6 +67,8 @@ def _looked_into(window: Window, code: CodeObject, contents: Contents) -> tuple[
     if not contents.effort.kernels:
         return code._replace(debug_size=debug_size), None
     names = kernels.kernel_names(file, code.version, contents)
+    if relocations := file.first(elf.SHT_RELA):
+        contents.examine(min(relocations.size, window.size))
     count, flaw = None if names is None else len(names), kernels.flaw_of(file, code.version, names)
     return code._replace(debug_size=debug_size, kernel_count=count, flaw=flaw), names
 

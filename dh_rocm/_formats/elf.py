@@ -12,7 +12,7 @@ from .window import Window
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
-SHT_NOTE = 7
+SHT_RELA, SHT_NOTE = 4, 7
 PT_LOAD, PT_PHDR, _PT_GNU_STACK, PT_GNU_RELRO = 1, 6, 0x6474E551, 0x6474E552
 PF_X, PF_W = 1, 2
 _EM_X86_64 = 62
@@ -23,6 +23,7 @@ _SHN_XINDEX = 0xFFFF
 _SHORT_NAME_TABLE = 1024
 _LONGEST_HEADER = 64
 _SEGMENT = Struct("<IIQ16xQ16x")
+_RELOCATIONS_SYMBOL = Struct("<12xI8x")
 
 
 class _Layouts(NamedTuple):
@@ -170,6 +171,18 @@ class Elf:
 
     def undefined_symbols(self, table: Section, strings: bytes) -> Iterator[bytes]:
         return (_name_at(strings, name) for name, section in self._rows(table, self._layouts.symbol) if section == 0)
+
+    def relocated_imports(self) -> list[bytes]:
+        """Returns the undefined dynamic symbols that a relocation uses. Only for a 64-bit file, as a code object is."""
+        relocations, table = self.first(SHT_RELA), self.first(SHT_DYNSYM)
+        if relocations is None or table is None:
+            return []
+        used = {index for (index,) in self._rows(relocations, _RELOCATIONS_SYMBOL) if index}
+        if not used:
+            return []
+        strings = self.strings_of(table)
+        symbols = enumerate(self._rows(table, self._layouts.symbol))
+        return [_name_at(strings, name) for index, (name, section) in symbols if index in used and section == 0]
 
     def _rows(self, section: Section, layout: Struct) -> Iterator[tuple[int, ...]]:
         whole_rows = section.size - section.size % layout.size

@@ -11,6 +11,7 @@ _DESCRIPTOR = b".kd"  # each kernel has a symbol with this ending, from code obj
 _COMPILERS_OWN = (b"amdgcn.device.init.kd", b"amdgcn.device.fini.kd")
 _MOST_EXAMPLES = 3
 NOT_LINKED = "was never linked"
+UNDEFINED = "uses a device symbol that it does not define"
 
 Names = frozenset[bytes] | None
 _last_read: tuple[bytes, frozenset[bytes]] = b"", frozenset()
@@ -59,6 +60,9 @@ def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
     for section in file.sections:
         if names and section.name == b".text" and not any(file.data(section).peek(0, 256)):
             return "has zeros where its instructions belong"
+    # Nothing links one code object to another at run time, so even a weak symbol fails the whole unit.
+    if undefined := file.relocated_imports():
+        return f"{UNDEFINED}: {', '.join(map(os.fsdecode, undefined[:_MOST_EXAMPLES]))}"
     return ""
 
 

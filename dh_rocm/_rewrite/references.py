@@ -15,7 +15,7 @@ VALUE_IN_SYMBOL = 8
 _RELOCATION = Struct("<QIIq")  # the place, the type, the symbol and the addend
 _ADDEND_IN_RELOCATION = 16
 _WRAPPER_SIZE, _POINTER_IN_WRAPPER = 24, 8
-_SHT_PROGBITS, _SHT_RELA, _SHT_RELR = 1, 4, 19
+_SHT_PROGBITS, _SHT_RELR = 1, 19
 _OTHER_RELOCATIONS = (9, 0x40000014, 0x60000001, 0x60000002, 0x6FFFFF00)  # REL, CREL, and Android's three
 
 
@@ -82,9 +82,9 @@ class References:
         return patches
 
     def _read_relocations(self, table: Section) -> Iterator[_Relocation]:
-        if table.type in _OTHER_RELOCATIONS or (table.type == _SHT_RELA and not table.is_loaded):
+        if table.type in _OTHER_RELOCATIONS or (table.type == elf.SHT_RELA and not table.is_loaded):
             raise StaysWhole("it has a kind of relocation table that cannot be followed")
-        if table.type != _SHT_RELA:
+        if table.type != elf.SHT_RELA:
             return
         if table.link >= len(self._image.sections):
             raise FormatError("a relocation table has no symbol table")

@@ -23,14 +23,6 @@ GUARDED = (
 )
 
 
-def compiled(cc, folder, text, targets="gfx90a gfx1030", flags=""):
-    source = write_tree(folder / "sources", {f"{abs(hash(text))}.hip": text}) / f"{abs(hash(text))}.hip"
-    options = [f"--offload-arch={target}" for target in targets.split()] + flags.split()
-    return cc.make(
-        f"clang-{NEWEST}", "-x", "hip", "-nogpulib", "-nogpuinc", "-fPIC", "-DNAME=only", *options, "-c", source
-    )
-
-
 def table(*arguments):
     result = run("dh_rocm_check", *arguments, status=None)
     cells = result.stdout.splitlines()[-1].split()[1:]
@@ -39,11 +31,11 @@ def table(*arguments):
 
 
 def test_no_kernel_is_an_error_and_fewer_are_a_warning(cc, tmp_path):
-    hollow = compiled(cc, tmp_path, GUARDED)
+    hollow = cc.source(GUARDED)
     assert (brief(check(hollow)), table(hollow)) == (["missing-target gfx1030"], ["yes", "NO"])
-    (finding,) = check(compiled(cc, tmp_path, GUARDED + 'extern "C" __attribute__((global)) void all() {}'))
+    (finding,) = check(cc.source(GUARDED + 'extern "C" __attribute__((global)) void all() {}'))
     assert (brief([finding]), "1, such as only." in finding["cause"]) == (["missing-kernels gfx1030"], True)
-    assert check(compiled(cc, tmp_path, "__attribute__((device, used)) int variable;")) == []
+    assert check(cc.source("__attribute__((device, used)) int variable;")) == []
     assert (
         "lacks a target"
         in run("dh-rocm", "thin", "--targets=gfx1030", "--in-place", cc.library(hollow), status=1).stderr
@@ -57,7 +49,7 @@ def test_a_generic_target_does_not_rescue_a_hollow_code_object(tmp_path):
 
 
 def test_a_loose_twin_without_kernels(cc, tmp_path):
-    files = {f"k_{gfx}.co": compiled(cc, tmp_path, GUARDED, gfx, BARE) for gfx in ("gfx90a", "gfx1030")}
+    files = {f"k_{gfx}.co": cc.source(GUARDED, gfx, BARE) for gfx in ("gfx90a", "gfx1030")}
     assert brief(check(write_tree(tmp_path / "tree", files))) == ["missing-target gfx1030"]
     renamed = {f"{number}_{name}": file for number, (name, file) in enumerate(files.items())}
     assert brief(check(write_tree(tmp_path / "other", renamed))) == ["missing-target gfx1030"]
@@ -87,6 +79,23 @@ def test_a_code_object_must_be_loadable(cc, tmp_path):
         ), name
     run("ar", "rcs", tmp_path / "device.a", opencl("amdgcn-amd-amdhsa"))
     assert check(tmp_path / "device.a", opencl("amdgcn-amd-amdhsa")) == []
+
+
+@pytest.mark.parametrize(
+    ("declaration", "use"),
+    [("int elsewhere", "elsewhere"), ("int elsewhere(int)", "elsewhere(3)")],
+    ids=["variable", "function"],
+)
+def test_an_undefined_device_symbol_is_named(cc, declaration, use):
+    text = (
+        f'{KERNEL}extern "C" __attribute__((device, weak, visibility("default"))) {declaration};\n'
+        f'extern "C" __attribute__((global)) void reads(int *cell) {{ *cell = {use}; }}\n'
+    )
+    for file in (cc.library(cc.source(text, "gfx1030")), cc.source(text, "gfx1030", BARE)):
+        (finding,) = check(file)
+        assert brief([finding]) == ["unloadable-device-code gfx1030"]
+        assert finding["cause"].endswith("does not define: elsewhere.")
+    assert check(cc.source(text, "gfx1030", "-fgpu-rdc")) == []
 
 
 @pytest.fixture

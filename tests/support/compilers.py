@@ -35,6 +35,14 @@ class Compiler:
         command = [f"clang-{version}", "-x", "hip", "-nogpulib", "-nogpuinc", "-O2", "-fPIC", f"-DNAME={name}"]
         return self.make(*command, *architectures, *flags.split(), "-c", "kernel.hip", version=version, env=env)
 
+    def source(self, text, targets="gfx90a gfx1030", flags="", version=NEWEST):
+        """An object file from HIP source text, in which NAME stands for `only`."""
+        source = self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.hip"
+        source.write_text(text)
+        options = [f"--offload-arch={target}" for target in targets.split()] + flags.split()
+        command = [f"clang-{version}", "-x", "hip", "-nogpulib", "-nogpuinc", "-fPIC", "-DNAME=only"]
+        return self.make(*command, *options, "-c", source, version=version)
+
     def bare(self, target, flags=""):
         return self.hip(target, f"{BARE} {flags}")
 
