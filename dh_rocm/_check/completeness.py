@@ -41,7 +41,10 @@ def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
         for target, count in counts.items():
             alike[count, examples[target]].append(target)
         for (count, names), targets in alike.items():
-            cause = f"Other targets have kernels that are not here: {count}, such as {', '.join(map(_short, names))}."
+            fault = "Other targets have kernels that are not here"
+            if item.contents.shows_registrations:
+                fault = "The host code registers kernels that have no code for these targets"
+            cause = f"{fault}: {count}, such as {', '.join(map(_short, names))}."
             yield finding("missing-kernels", item.package, item.path, cause, targets)
 
 

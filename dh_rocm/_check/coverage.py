@@ -75,7 +75,7 @@ def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
         which = f"{len(lacking)} of its {len(duty.units)} translation units{example} hold"
     if hollow := [code for unit in lacking for code in unit.code if code.is_hollow]:
         targets = _list(code.target for code in hollow)
-        cause = f"{which} no kernel for {targets}, but for others some, such as {hollow[0].lacked_examples[0][:60]}."
+        cause = f"{which} no kernel for {targets}, where {hollow[0].lacked_examples[0][:60]} is needed."
         return cause, "Upstream probably compiles its kernels only for the processors that it knows."
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):

@@ -99,6 +99,8 @@ def read_contents(window: Window, effort: Effort) -> Contents:
         contents.error = contents.error or str(failure)
     except OSError as failure:
         contents.error = f"it cannot be read: {failure.strerror}"
+    if effort.kernels and not effort.keeps_names:
+        contents.forget_names()
     return contents
 
 

@@ -9,7 +9,7 @@ from .._errors import FormatError
 from .._gpu.targets import SPIRV, Target, parse_id
 from . import limits
 from .code_object import HEADER_SIZE, read_payload
-from .kernels import Names, compared
+from .kernels import compared
 from .model import CodeObject, Contents, Unit
 from .window import Window
 
@@ -36,7 +36,7 @@ def read_bundle(
 def add_entries(
     window: Window, entries: Iterable[Entry], contents: Contents, readable: int | None = None, unit: Unit | None = None
 ) -> None:
-    code: list[tuple[CodeObject, Names]] = []
+    code: list[CodeObject] = []
     is_for_amd = False
     reads_sections = contents.effort.reads_sections
     try:
@@ -49,7 +49,7 @@ def add_entries(
                 payload = window.part(offset, size, "an entry of the bundle")
                 needed = size if reads_sections else HEADER_SIZE
                 if size and readable is not None and offset + needed > readable:
-                    code.append((CodeObject(target, size, _peek_version(payload, readable - offset)), None))
+                    code.append(CodeObject(target, size, _peek_version(payload, readable - offset)))
                 elif size:
                     code.append(read_payload(payload, target, contents))
     finally:

@@ -27,21 +27,21 @@ def is_code_object(head: bytes) -> bool:
 
 def read_bare(window: Window, contents: Contents) -> None:
     contents.breaks_strip = contents.breaks_dwz = True
-    code, _ = _read(window, window.peek(0, HEADER_SIZE), None, contents)
+    code = _read(window, window.peek(0, HEADER_SIZE), None, contents)
     contents.add_unit(Unit((code,), is_relocatable=bool(contents.member) and code.flaw == kernels.NOT_LINKED))
 
 
-def read_payload(window: Window, label: Target, contents: Contents) -> tuple[CodeObject, kernels.Names]:
+def read_payload(window: Window, label: Target, contents: Contents) -> CodeObject:
     """The code behind an entry that is labelled as an AMD GPU's."""
     head = window.peek(0, HEADER_SIZE)
     if is_code_object(head):
         return _read(window, head, label, contents)
     if head.startswith((BITCODE_MAGIC, b"!<arch>\n")) or label.processor == SPIRV:
-        return CodeObject(label, window.size), None
+        return CodeObject(label, window.size)
     raise FormatError(f"the entry for {label} holds neither an AMDGPU code object nor bitcode")
 
 
-def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> tuple[CodeObject, kernels.Names]:
+def _read(window: Window, head: bytes, label: Target | None, contents: Contents) -> CodeObject:
     if len(head) < HEADER_SIZE:
         raise FormatError("the header of a code object is cut short")
     os_abi, abi_version, _, table_offset, flags, sections = _HEADER.unpack(head)
@@ -57,20 +57,20 @@ def _read(window: Window, head: bytes, label: Target | None, contents: Contents)
         code = CodeObject(stated, window.size, version, label=label)
     else:
         code = CodeObject(label, window.size, version)
-    return _looked_into(window, code, contents) if contents.effort.reads_sections else (code, None)
+    return _looked_into(window, code, contents) if contents.effort.reads_sections else code
 
 
-def _looked_into(window: Window, code: CodeObject, contents: Contents) -> tuple[CodeObject, kernels.Names]:
+def _looked_into(window: Window, code: CodeObject, contents: Contents) -> CodeObject:
     file = elf.Elf(window)
     contents.examine(file.tables_size)
     debug_size = _debug_size(file) if contents.effort.debug_info else 0
     if not contents.effort.kernels:
-        return code._replace(debug_size=debug_size), None
+        return code._replace(debug_size=debug_size)
     names = kernels.kernel_names(file, code.version, contents)
     if relocations := file.first(elf.SHT_RELA):
         contents.examine(min(relocations.size, window.size))
     count, flaw = None if names is None else len(names), kernels.flaw_of(file, code.version, names)
-    return code._replace(debug_size=debug_size, kernel_count=count, flaw=flaw), names
+    return code._replace(debug_size=debug_size, kernel_count=count, kernels=names, flaw=flaw)
 
 
 def _debug_size(file: elf.Elf) -> int:

@@ -8,6 +8,7 @@ from .._gpu.tables import HIP_RUNTIME, HIP_SYMBOL_PATTERN, ROCM_SYMBOL_PATTERN
 from . import bundle, limits
 from .elf import ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
 from .fat_binary import read_bundles
+from .kernels import compare_with_host
 from .model import Contents
 from .window import Window
 
@@ -49,6 +50,8 @@ def read_host_elf(window: Window, contents: Contents) -> None:
             read_offload_binaries(file.data(section), contents)
             contents.examine(section.size)
     _read_relocatable_device_code(file, present, contents)
+    if wrappers and not contents.has_offload_images:  # OpenMP registers its kernels in another way
+        compare_with_host(file, contents, units_before)
 
     if b".rocm_kpack_ref" in by_name:
         from .kpack import read_reference

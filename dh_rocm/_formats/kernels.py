@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 
 from .._errors import FormatError
+from .._gpu.targets import SPIRV
 from . import elf
-from .model import CodeObject, Contents
+from .model import CodeObject, Contents, Unit
+from .registrations import registered_kernels
 
 _DESCRIPTOR = b".kd"  # each kernel has a symbol with this ending, from code object version 3 on
-_COMPILERS_OWN = (b"amdgcn.device.init.kd", b"amdgcn.device.fini.kd")
+_COMPILERS_OWN = (b"amdgcn.device.init", b"amdgcn.device.fini")
 _MOST_EXAMPLES = 3
 NOT_LINKED = "was never linked"
 UNDEFINED = "uses a device symbol that it does not define"
@@ -33,7 +35,7 @@ def _kernels_in(strings: bytes) -> frozenset[bytes]:
     global _last_read
     known, names = _last_read
     if strings != known:
-        descriptors = [name for name in strings.split(b"\0") if name.endswith(_DESCRIPTOR)]
+        descriptors = [name[: -len(_DESCRIPTOR)] for name in strings.split(b"\0") if name.endswith(_DESCRIPTOR)]
         names = frozenset(descriptors).difference(_COMPILERS_OWN)
         _last_read = strings, names
     return names
@@ -66,15 +68,47 @@ def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
     return ""
 
 
-def compared(code: Sequence[tuple[CodeObject, Names]]) -> tuple[CodeObject, ...]:
-    """One unit's code objects, each with the kernels that it lacks. The names themselves are too many to keep."""
-    known = {names for _, names in code if names is not None}
-    if len(known) < 2:
-        return tuple(each for each, _ in code)
-    everything = frozenset().union(*known)
+def compared(code: Sequence[CodeObject]) -> tuple[CodeObject, ...]:
+    """Returns one unit's code objects, each with the kernels that only the others have."""
+    return _held_against(code, _names_in(code))
+
+
+def compare_with_host(file: elf.Elf, contents: Contents, first_unit: int) -> None:
+    """Holds the file's units against the kernels that it registers, which says more than they say of each other."""
+    units = contents.units[first_unit:]
+    machine_code = [code for unit in units for code in unit.code if code.target.processor != SPIRV]
+    if not machine_code or any(code.kernels is None for code in machine_code):
+        return
+    in_device_code = _names_in(machine_code)
+    registered = registered_kernels(file, in_device_code)
+    if not registered:
+        return
+    contents.shows_registrations = True
+    # Nothing says whose these are. A unit without kernels may rightly have none, so it is the last to be blamed.
+    nowhere = registered - in_device_code
+    blamed = max(units, key=_has_kernels)
+    for index, unit in enumerate(units, first_unit):
+        needed = _names_in(unit.code) & registered
+        if unit is blamed:
+            needed |= nowhere
+        contents.units[index] = unit._replace(code=_held_against(unit.code, needed))
+
+
+def _has_kernels(unit: Unit) -> bool:
+    return any(code.kernels for code in unit.code)
+
+
+def _names_in(code: Sequence[CodeObject]) -> frozenset[bytes]:
+    return frozenset().union(*{each.kernels for each in code if each.kernels})
+
+
+def _held_against(code: Sequence[CodeObject], needed: frozenset[bytes]) -> tuple[CodeObject, ...]:
+    lacked_by = {names: sorted(needed - names) for names in {each.kernels for each in code} if names is not None}
     result = []
-    for each, names in code:
-        lacked = [] if names is None else sorted(everything - names)
-        examples = tuple(os.fsdecode(name.removesuffix(_DESCRIPTOR)) for name in lacked[:_MOST_EXAMPLES])
-        result.append(each._replace(lacked_count=len(lacked), lacked_examples=examples))
+    for each in code:
+        lacked = [] if each.kernels is None else lacked_by[each.kernels]
+        if lacked or each.lacked_count:
+            examples = tuple(map(os.fsdecode, lacked[:_MOST_EXAMPLES]))
+            each = each._replace(lacked_count=len(lacked), lacked_examples=examples)
+        result.append(each)
     return tuple(result)

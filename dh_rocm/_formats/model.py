@@ -13,6 +13,7 @@ class Effort(NamedTuple):
     debug_info: bool = False
     whole_payloads: bool = False
     kernels: bool = False  # each code object's kernels, and whether it can be loaded
+    keeps_names: bool = False  # of those kernels, which for a large package take much memory
 
     @property
     def reads_sections(self) -> bool:
@@ -26,7 +27,8 @@ class CodeObject(NamedTuple):
     debug_size: int = 0
     label: Target | None = None  # the entry ID, where the code object contradicts it
     kernel_count: int | None = None  # None where that was not read, or cannot be
-    lacked_count: int = 0  # kernels that only other code objects of its unit have
+    kernels: frozenset[bytes] | None = None  # their names, until the file has been read or as the effort says
+    lacked_count: int = 0  # kernels that the host registers, or else that other code objects of its unit have
     lacked_examples: tuple[str, ...] = ()
     flaw: str = ""  # why no runtime can load it
 
@@ -66,6 +68,7 @@ class Contents:
         self.is_linked = False
         self.is_program = False
         self.has_offload_images = False
+        self.shows_registrations = False  # whether kernels were compared with the names that the host registers
         self.calls_rocm = False
         self.has_unlinked_stubs = False
         self.has_executable_stack = False
@@ -95,6 +98,10 @@ class Contents:
             self.add_unit(unit)
         if other.error:
             raise FormatError(other.error)
+
+    def forget_names(self) -> None:
+        for index, unit in enumerate(self.units):
+            self.units[index] = unit._replace(code=tuple(code._replace(kernels=None) for code in unit.code))
 
     def examine(self, size: int) -> None:
         """Tables can point at the same bytes again and again, which would let a small file take hours."""

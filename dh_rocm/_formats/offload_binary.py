@@ -7,7 +7,7 @@ from .._errors import FormatError
 from . import limits
 from .bundle import offload_target
 from .code_object import is_code_object, read_bare, read_payload
-from .kernels import Names, compared
+from .kernels import compared
 from .model import CodeObject, Contents, Unit
 from .window import Window
 
@@ -22,9 +22,9 @@ _MOST_STRINGS = 64
 def read_offload_binaries(window: Window, contents: Contents) -> None:
     """Nothing marks where a translation unit's records end, but a target occurs once in each."""
     contents.has_offload_images = True
-    unit: dict[tuple[int, object], tuple[CodeObject, Names]] = {}
+    unit: dict[tuple[int, object], CodeObject] = {}
 
-    def add(code: Iterable[tuple[CodeObject, Names]]) -> None:
+    def add(code: Iterable[CodeObject]) -> None:
         contents.add_unit(Unit(compared(list(code)), is_relocatable=not contents.is_linked))
 
     try:

@@ -42,6 +42,60 @@ def test_no_kernel_is_an_error_and_fewer_are_a_warning(cc, tmp_path):
     )
 
 
+# As in hipCUB: the host registers sum<64>, and gfx1030 gets sum<32>.
+BY_WAVE_SIZE = f"""{KERNEL}
+#ifdef __GFX10__
+#define WAVE 32
+#else
+#define WAVE 64
+#endif
+namespace v2 {{ template <int N> __attribute__((global)) void sum(int *cell) {{ *cell = N; }} }}
+template __attribute__((global)) void v2::sum<WAVE>(int *);
+"""
+
+
+@pytest.fixture(params=["object", "archive", "library", "stripped and hidden"])
+def host_file(request, cc, tmp_path):
+    def make(text, targets):
+        hidden = "-Xarch_host -fvisibility=hidden" if request.param == "stripped and hidden" else ""
+        code, other = cc.source(text, targets, hidden), cc.hip(targets, name="other")
+        if request.param == "archive":
+            run("ar", "rcs", tmp_path / f"{code.stem}.a", other, code)
+            return tmp_path / f"{code.stem}.a"
+        return code if request.param == "object" else cc.library(other, code, *["-s"] * bool(hidden))
+
+    return make
+
+
+def test_kernels_are_held_against_what_the_host_registers(host_file):
+    assert check(host_file(BY_WAVE_SIZE, "gfx90a")) == []
+    for targets in ("gfx90a gfx1030", "gfx1030"):
+        (finding,) = check(host_file(BY_WAVE_SIZE, targets))
+        assert brief([finding]) == ["missing-kernels gfx1030"]
+        assert "registers kernels that have no code for these targets: 1, such as _ZN2v23sumILi64EE" in finding["cause"]
+
+
+@pytest.mark.parametrize("linkage", ['extern "C"', "", "static"])
+def test_a_kernel_that_only_one_side_has(cc, linkage):
+    def library(condition, targets):
+        kernel = f"{linkage} __attribute__((global, used)) void extra(int *) {{}}"
+        return cc.library(cc.source(f"{KERNEL}#if {condition}\n{kernel}\n#endif\n", targets))
+
+    assert check(library("__gfx1030__", "gfx90a gfx1030")) == []
+    (finding,) = check(library("!__HIP_DEVICE_COMPILE__", "gfx90a"))
+    assert (brief([finding]), "extra" in finding["cause"]) == (["missing-kernels gfx90a"], True)
+
+
+def test_a_build_for_one_target_that_has_none_of_its_kernels(cc):
+    assert brief(check(cc.source(GUARDED, "gfx1030"))) == ["missing-target gfx1030"]
+
+
+def test_other_mangled_strings_are_not_taken_for_kernels(cc):
+    text = f'{BY_WAVE_SIZE}const char *looked_up[] = {{"_Z3sumILi8EEvPi", "_ZN2v24sumsILi8EEEvPi", "_ZN9", "_Z"}};\n'
+    text += "namespace v2 { __attribute__((device, used)) int table; }\n"
+    assert check(cc.library(cc.source(text, "gfx90a"))) == []
+
+
 def test_a_generic_target_does_not_rescue_a_hollow_code_object(tmp_path):
     code = {"gfx1030": synthetic.code_object(0x36), "gfx10-3-generic": synthetic.code_object(0x53, kernels=["k"])}
     write_tree(tmp_path, {"k.hipfb": synthetic.bundle(code)})
