@@ -23,7 +23,9 @@ def gate_for(build: Build) -> Gate:
         return Gate(topology.why_no_gpu)
     served = [gpu for gpu in topology.gpus if not uncovered(native_targets([gpu], build.targets, host_codename()), build.targets)]
     if not served:
-        return Gate(f"this machine has {' '.join(dict.fromkeys(str(gpu.target) for gpu in topology.gpus))}")
+        targets = " ".join(dict.fromkeys(str(gpu.target) for gpu in topology.gpus))
+        disguises = "".join(dict.fromkeys(f" ({gpu.disguise})" for gpu in topology.gpus if gpu.disguise))
+        return Gate(f"this machine has {targets}{disguises}")
     if served == topology.gpus:
         return Gate()
     # HIP gives up at the first visible GPU that has no code.

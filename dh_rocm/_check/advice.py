@@ -3,19 +3,56 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from .._gpu.machine import Gpu
-from .._gpu.targets import serves, serving_targets
+from .._gpu.machine import Gpu, usual_override
+from .._gpu.targets import Target, serves, serving_targets, spelled
 from .._inventory.installed import Database, InstalledFamily, installed_prefixes, is_chosen_by_hand
 from .._layout.family import Family, processor_of
-from .findings import ERROR, Finding
+from .coverage import measured_targets
+from .findings import ERROR, Finding, finding
+from .subject import Subject
 
 _FOR_PACKAGERS = ("unexpected-target", "undeclared-device-code", "device-debug-info", "near-link-limit")
+_ABOUT_THE_GPU = ("missing-target", "wrong-target-selected", "unloadable-device-code")
 
 
-def for_users(findings: Iterable[Finding], gpus: Sequence[Gpu]) -> list[Finding]:
+def for_users(findings: Iterable[Finding], gpus: Sequence[Gpu], subject: Subject) -> list[Finding]:
     # The kernel says which half is needed, wherever it says whether a GPU has sramecc.
     ignored = (*_FOR_PACKAGERS, "half-covered-target") if gpus else _FOR_PACKAGERS
-    return [_with_users_remedy(item, gpus) for item in findings if item.tag not in ignored]
+    kept = _with_unknown_gpus([item for item in findings if item.tag not in ignored], gpus, subject)
+    return [_with_override(_with_users_remedy(item, gpus), gpus, subject) for item in kept]
+
+
+def _with_unknown_gpus(findings: list[Finding], gpus: Sequence[Gpu], subject: Subject) -> list[Finding]:
+    """HIP leaves out a GPU that it does not know. That does no harm beside one that it knows, and is fatal without."""
+    unknown = [Target(gpu.processor) for gpu in gpus if subject.runtime_lacks(gpu.processor)]
+    if not unknown:
+        return findings
+    others = [item for item in findings if item.tag != "runtime-lacks-gpu"]
+    user = (subject.code or subject.rocm_users())[0]
+    tag, outcome = "runtime-lacks-gpu", "uses only this machine's other GPUs"
+    if len(unknown) == len(gpus):
+        tag, outcome = "unloadable-device-code", "finds no GPU on this machine"
+    cause = f"It would use {user.runtime.name}, which does not know {' '.join(spelled(unknown))}, and so {outcome}."
+    found = finding(tag, user.package, user.path, cause, unknown)
+    return [*others, found._replace(own_remedy="Install a build that uses a newer HIP runtime.")]
+
+
+def _with_override(item: Finding, gpus: Sequence[Gpu], subject: Subject) -> Finding:
+    """Names HSA_OVERRIDE_GFX_VERSION where it is the cause of an error, and where it would be the usual cure."""
+    affected = [gpu for gpu in gpus if gpu.processor in _processors(item)]
+    if item.tag not in _ABOUT_THE_GPU or not affected:
+        return item
+    gpu = affected[0]
+    cause = f"{item.cause} {gpu.disguise}." if gpu.disguise else item.cause
+    held = [target.processor for target in measured_targets(subject)]
+    has_own_code = any(serves(code, gpu.hardware) for code in held) and not subject.runtime_lacks(gpu.hardware)
+    if gpu.disguise and has_own_code:
+        return item._replace(
+            cause=cause, own_remedy=f"Unset {gpu.override_variable}: there is code for {gpu.hardware}."
+        )
+    usable = [code for code in held if not subject.runtime_lacks(code)]
+    cure = "" if has_own_code else usual_override([each.hardware for each in gpus], usable)
+    return item._replace(cause=cause, own_remedy=f"{item.remedy} {cure}".strip())
 
 
 def _with_users_remedy(item: Finding, gpus: Sequence[Gpu]) -> Finding:

@@ -4,20 +4,28 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._formats.any_file import LOOSE_FORMS
+from .._formats.model import CodeObject, Unit
 from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, gpu_modes, is_covered, picked, serves
+from .._gpu.targets import Target, gpu_modes, is_covered, serves
 from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import processor_of
-from .duties import Question, series, served_by, served_together
+from .._runtime.releases import Runtime
+from .duties import FIRST_FIT, Question, Targets, is_taken_before_own_code, series, served_by, served_together
 from .findings import Finding, finding
 from .subject import Item, Subject
 
 _ALWAYS_A_KERNEL = re.compile(r"\.(hsaco|hipfb|kpack)(\.(gz|xz|zst))?$")
 _WHERE_PACKAGES_INSTALL = ("usr/", "opt/", "etc/", "var/", "lib/")
 _OFTEN_A_KERNEL = re.compile(r"\.(co|fatbin)(\.(gz|xz|zst))?$")
+
+
+class _Lack(NamedTuple):
+    code: CodeObject
+    hides_own_code: bool
 
 
 def completeness_findings(question: Question) -> Iterator[Finding]:
@@ -28,24 +36,38 @@ def completeness_findings(question: Question) -> Iterator[Finding]:
 
 
 def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
-    """One that has none of them is a missing target."""
     for item in question.subject.code:
-        counts: dict[Target, int] = defaultdict(int)
-        examples: dict[Target, tuple[str, ...]] = {}
+        lacks: dict[Target, list[_Lack]] = defaultdict(list)
         for unit in item.contents.units:
-            for code in unit.code:
-                if code.lacked_count and not code.is_hollow and code.target in picked(unit.targets, question.expected):
-                    counts[code.target] += code.lacked_count
-                    examples.setdefault(code.target, code.lacked_examples)
-        alike = defaultdict(list)
-        for target, count in counts.items():
-            alike[count, examples[target]].append(target)
-        for (count, names), targets in alike.items():
+            if any(code.lacked_count for code in unit.code):
+                for target, lack in _lacks_in(unit, item.runtime, question.expected).items():
+                    lacks[target].append(lack)
+        by_cause = defaultdict(list)
+        for target, own in lacks.items():
             fault = "Other targets have kernels that are not here"
             if item.contents.shows_registrations:
                 fault = "The host code registers kernels that have no code for these targets"
-            cause = f"{fault}: {count}, such as {', '.join(map(_short, names))}."
+            examples = ", ".join(map(_short, own[0].code.lacked_examples))
+            cause = f"{fault}: {sum(lack.code.lacked_count for lack in own)}, such as {examples}."
+            by_cause[f"{cause} {FIRST_FIT}" if own[0].hides_own_code else cause].append(target)
+        for cause, targets in by_cause.items():
             yield finding("missing-kernels", item.package, item.path, cause, targets)
+
+
+def _lacks_in(unit: Unit, runtime: Runtime, expected: Targets) -> dict[Target, _Lack]:
+    """Returns the incomplete code that is loaded, by its target, or by the GPU whose own code it hides."""
+    lacks = {}
+    for target in expected:
+        for mode in gpu_modes(target):
+            choices = runtime.choices(unit, mode)
+            if all(code.is_hollow for code in choices):
+                continue  # that is a missing target
+            # Where releases differ, the GPU's own code is the one that is meant for it.
+            code = min(choices, key=lambda code: code.target.is_generic)
+            if code.lacked_count:
+                hides_own_code = is_taken_before_own_code(code, unit, [target])
+                lacks[target if hides_own_code else code.target] = _Lack(code, hides_own_code)
+    return lacks
 
 
 def each_target_has_the_others_files(question: Question, reported: set[str]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from .._formats.model import Unit
 from .._gpu import tables
 from .._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, picked, served_modes, spelled
-from .duties import Duty, Question, duties, served_by
+from .duties import FIRST_FIT, Duty, Question, duties, is_taken_before_own_code, served_by
 from .findings import Finding, finding
 from .subject import Subject
 
@@ -65,7 +65,7 @@ def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
     """What is so, and what may have led to it."""
 
     def lacks(unit: Unit) -> bool:
-        return not all(is_covered(target, served_by([unit], duty.expected)) for target in missing)
+        return not all(is_covered(target, served_by([unit], duty.expected, duty.runtime)) for target in missing)
 
     lacking = list(filter(lacks, duty.units))
     held = frozenset().union(*(unit.targets for unit in lacking))
@@ -76,6 +76,10 @@ def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
     if hollow := [code for unit in lacking for code in unit.code if code.is_hollow]:
         targets = _list(code.target for code in hollow)
         cause = f"{which} no kernel for {targets}, where {hollow[0].lacked_examples[0][:60]} is needed."
+        if any(
+            is_taken_before_own_code(code, unit, missing) for unit in lacking for code in unit.code if code.is_hollow
+        ):
+            return f"{cause} {FIRST_FIT}", ""
         return cause, "Upstream probably compiles its kernels only for the processors that it knows."
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):

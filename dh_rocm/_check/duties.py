@@ -9,14 +9,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .._formats.any_file import KPACK, LOOSE_FORMS
-from .._formats.model import Unit
+from .._formats.model import CodeObject, Unit
 from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, is_covered, picked, served_by_any, served_modes, spelled
+from .._gpu.targets import Target, is_covered, served_by_any, served_modes, serves, spelled
 from .._layout.family import processor_of
 from .._layout.paths import link_target, prefix_processor
+from .._runtime.releases import ANY_RUNTIME, Runtime
 from .subject import Item, Subject
 
 Targets = frozenset[Target]
+FIRST_FIT = "HIP 6.4 takes the first entry that fits, and the generic target's comes before the GPU's own."
 
 
 class Duty(NamedTuple):
@@ -28,6 +30,7 @@ class Duty(NamedTuple):
     served: Targets  # the modes of those targets in which it has kernels to run
     units: Sequence[Unit] = ()
     cause: str = ""
+    runtime: Runtime = ANY_RUNTIME
 
     def missing(self) -> list[Target]:
         return [target for target in self.expected if not is_covered(target, self.served)]
@@ -84,7 +87,7 @@ def a_file_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
             if _shares_its_duty(item):
                 # It need not have every mode, but each of its units must have those that the others have.
                 anywhere = served_modes(item.targets, own)
-                if served_by(item.contents.units, own) == anywhere:
+                if served_by(item.contents.units, own, item.runtime) == anywhere:
                     continue
                 own = frozenset(target for target in own if is_covered(target, anywhere))
             if not item.contents.error:
@@ -231,26 +234,37 @@ def series(items: Iterable[Item]) -> dict[str, list[Item]]:
     return twins
 
 
-def served_by(units: Iterable[Unit], expected: Targets) -> Targets:
+def served_by(units: Iterable[Unit], expected: Targets, runtime: Runtime = ANY_RUNTIME) -> Targets:
     """The modes in which every unit has kernels to run."""
-    served = {_served_by_unit(unit, expected) for unit in units}
+    served = {_served_by_unit(unit, expected, runtime) for unit in units}
     return frozenset.intersection(*served)
 
 
 def served_together(items: Iterable[Item], expected: Targets) -> Targets:
-    return frozenset().union(*(served_by(item.contents.units, expected) for item in items))
+    return frozenset().union(*(served_by(item.contents.units, expected, item.runtime) for item in items))
 
 
-def _served_by_unit(unit: Unit, expected: Targets) -> Targets:
+def _served_by_unit(unit: Unit, expected: Targets, runtime: Runtime) -> Targets:
     served = served_modes(unit.targets, expected)
-    # The runtime prefers a GPU's own code object to a generic one, even if it holds no kernel.
-    if hollow := {code.target for code in unit.code if code.is_hollow}:
-        return frozenset(mode for mode in served if hollow.isdisjoint(picked(unit.targets, [mode])))
-    return served
+    if not any(code.is_hollow for code in unit.code):
+        return served
+    # The runtime chooses between a GPU's own code and a generic target's by their labels, even if one has no kernel.
+    return frozenset(mode for mode in served if not all(code.is_hollow for code in runtime.choices(unit, mode)))
+
+
+def is_taken_before_own_code(code: CodeObject, unit: Unit, gpus: Iterable[Target]) -> bool:
+    """For code that the runtime has chosen: whether it is a generic target's, although one of the GPUs has its own."""
+    with_own_code = {each.target.processor for each in unit.code if not each.target.is_generic}
+    return code.target.is_generic and any(
+        gpu.processor in with_own_code and serves(code.target.processor, gpu.processor) for gpu in gpus
+    )
 
 
 def _of_file(item: Item, expected: Targets) -> Duty:
-    return Duty(item.package, item.path, expected, served_by(item.contents.units, expected), item.contents.units)
+    units = item.contents.units
+    return Duty(
+        item.package, item.path, expected, served_by(units, expected, item.runtime), units, runtime=item.runtime
+    )
 
 
 def _shares_its_duty(item: Item) -> bool:

@@ -68,10 +68,9 @@ TAGS = {
     ),
     "unloadable-device-code": Tag(
         ERROR,
-        "The HIP runtime that a file links to is too old for its compression, code object version or generic "
-        "targets. Or a code object is not linked, not for the HSA ABI, or not whole.",
-        "Link to a newer runtime, or build without --offload-compress, with -mcode-object-version=5 "
-        "and for plain processors.",
+        "The HIP runtime that a file would use refuses its code, crashes or hangs on it, or loads it without its "
+        "kernels. Or a code object is not linked, not for the HSA ABI, not whole, or uses an undefined symbol.",
+        "Build it with the compiler that goes with that runtime, and with its default options for the code's format.",
     ),
     "file-conflict": Tag(
         ERROR,
@@ -80,8 +79,13 @@ TAGS = {
     ),
     "missing-kernels": Tag(
         WARNING,
-        "One target lacks some kernels of a unit, or a file that the other targets have.",
+        "One target lacks some kernels that the host code registers or the other targets have, or one of their files.",
         "Look for upstream's conditions on the processor. If that target needs none of these, override this tag.",
+    ),
+    "runtime-lacks-gpu": Tag(
+        WARNING,
+        "The HIP runtime that a file would use does not know an expected GPU, so programs will not find that GPU.",
+        "Drop the target, or use a newer runtime.",
     ),
     "executable-stack": Tag(
         WARNING,

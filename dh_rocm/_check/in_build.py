@@ -13,6 +13,7 @@ from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import relations
 from .._layout.family import Family, processor_of
+from .._runtime.finder import Place, RuntimeFinder
 from .._system import files
 from .conflicts import conflict_findings
 from .coverage import measured_targets
@@ -57,14 +58,15 @@ class _Check:
         self._binaries = [binary for binary in source.config.binaries if binary.name in source.trees]
         self._subjects: dict[str, Subject] = {}
         self._thin: dict[str, list[Subject]] = {}  # by stanza. Each stands alone.
-        for binary in self._binaries:
-            parent, *members = self._read(binary, effort)
-            self._subjects[binary.name] = Subject([parent] if binary.is_thin else [parent, *members])
-            self._thin[binary.name] = [Subject([member]) for member in members if binary.is_thin]
+        families = [self._read(binary, effort) for binary in self._binaries]
+        runtimes = RuntimeFinder([package for family in families for package in family], Place.HERE)
+        for binary, (parent, *members) in zip(self._binaries, families, strict=True):
+            self._subjects[binary.name] = Subject([parent] if binary.is_thin else [parent, *members], runtimes)
+            self._thin[binary.name] = [Subject([member], runtimes) for member in members if binary.is_thin]
         self._expected = source.targets
         if targets:
             everything = [package for subject in self._subjects.values() for package in subject.packages]
-            self._expected = list(targets(Subject(everything)))
+            self._expected = list(targets(Subject(everything, runtimes)))
 
     def run(self) -> None:
         acted = [binary for binary in self._binaries if self._acted_in(binary)]
@@ -83,11 +85,16 @@ class _Check:
         override_file = source.override_files.get(binary.name)
         overrides = files.read(override_file) if override_file else ""
         reject_unknown_tags(overrides, override_file or "")
+        # They tell which runtime a package of loose kernels or static libraries is for.
+        shared_fields = {
+            "source": source.config.document.stanzas[0].get("Source"),
+            "depends": binary.stanza.get("Depends"),
+        }
         packages = []
         for name in [binary.name, *source.config.members(binary.name)]:
             if root := source.trees.get(name):
                 package = read_folder(root, effort) if os.path.isdir(root) else Package(root)
-                package.fields, package.overrides = {"package": name}, overrides
+                package.fields, package.overrides = {"package": name, **shared_fields}, overrides
                 package.exclude([*source.excluded, f"{root}/DEBIAN/"])
                 packages.append(package)
         return packages
@@ -115,7 +122,7 @@ class _Check:
         self.verdict.add(subject, [item for item in findings if item.package in self._source.acted])
         for package in self._acted_in(binary):
             stands_for_all = package.name in (binary.name, Family(binary.name).for_all)
-            own = covered if stands_for_all else measured_targets(Subject([package]), expected)
+            own = covered if stands_for_all else measured_targets(subject.part(package), expected)
             self.measurements.append(Measurement(package, " ".join(spelled(own))))
 
     def _check_thin(self, subject: Subject, parent: Subject) -> None:

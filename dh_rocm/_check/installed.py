@@ -8,6 +8,7 @@ from .._gpu.targets import Target, served_by_any, uncovered, variants_of
 from .._inventory.installed import Database, InstalledFamily, View, read_view
 from .._layout.family import processor_of
 from .._layout.paths import prefix_processor
+from .._runtime.finder import RuntimeFinder
 from .._system import root
 from .advice import as_wrong_choice, for_users
 from .coverage import measured_targets
@@ -53,13 +54,13 @@ class _Check:
             return
         self._done.append(family)
         view = read_view(family, self._request.effort)
-        subject = Subject([view.package])
+        subject = Subject([view.package], RuntimeFinder([view.package], self._request.place))
         asked = list(self._request.targets(subject)) if self._request.targets else _own_targets(family, view, subject)
         position = len(self.verdict.rows)
-        linked = [view.real_files[item.path] for item in subject.items if item.contents.needed_libraries]
+        linked = [view.package.real_files[item.path] for item in subject.items if item.contents.needed_libraries]
         reach = self._libraries.follow(linked, self._request.targets or (lambda _: asked))
         findings = self._findings(family, view, subject, asked)
-        programs = [view.real_files[item.path] for item in subject.items if item.contents.is_program]
+        programs = [view.package.real_files[item.path] for item in subject.items if item.contents.is_program]
         # A library may count on its program's run path, so only a program can be sure to lack something.
         lacking = self._libraries.follow(programs, self._request.targets or (lambda _: asked))
         findings += lacking.absences(family.name, asked, is_for_this_machine=True)
@@ -76,7 +77,7 @@ class _Check:
         if note is Note.NO_CODE and asked and (family.declared or is_named):
             cause = "No file has device code or uses a ROCm library."
             findings.append(finding("no-device-code", family.name, None, cause, asked))
-        self.verdict.add(subject, for_users(findings, self._request.gpus))
+        self.verdict.add(subject, for_users(findings, self._request.gpus, subject))
         self.verdict.rows.insert(position, Row(family.name, [] if note else asked, reach.narrowed(own), note))
 
     def _findings(self, family: InstalledFamily, view: View, subject: Subject, asked: list[Target]) -> list[Finding]:
@@ -97,7 +98,7 @@ class _Check:
 
     def _explained(self, item: Finding, family: InstalledFamily, view: View) -> Finding:
         """A link may lead into the prefix of another family, as a -dev package's does."""
-        real = view.real_files.get(item.path or "")
+        real = view.package.real_files.get(item.path or "")
         processor = prefix_processor((root.inside(real) or "/")[1:]) if real else None
         owner = self._database.owner_of(real) if real and processor else None
         return as_wrong_choice(item, owner or family, processor or view.selected, self._database)

@@ -14,6 +14,7 @@ from .._inventory.installed import Database, InstalledFamily, read_view
 from .._inventory.libraries import needed_libraries
 from .._inventory.package import Package
 from .._layout.paths import prefix_processor
+from .._runtime.finder import Place, RuntimeFinder
 from .._system import root
 from .advice import as_wrong_choice, for_users
 from .coverage import measured_targets
@@ -74,11 +75,16 @@ class LibraryCheck:
                 package.add(read_file(library, library, self._request.effort))
             except InputError as failure:
                 package.add(unreadable(library, str(failure)))
-            subject = Subject([package])
+            subject = self._found_here([package])
             is_for_gpus = subject.may_have_code() or subject.rocm_users() or ROCM_LIBRARY.search(library)
             owner = self._database.owner_of(library) if is_for_gpus else None
-            self._subjects[library] = Subject([package, self._kernels_of(owner)]) if owner else subject
+            self._subjects[library] = self._found_here([package, self._kernels_of(owner)]) if owner else subject
         return self._subjects[library]
+
+    def _found_here(self, packages: list[Package]) -> Subject:
+        """A library that this machine's loader has found gets this machine's runtime too."""
+        place = Place.HERE if self._request.place is Place.ANYWHERE else self._request.place
+        return Subject(packages, RuntimeFinder(packages, place))
 
     def _kernels_of(self, owner: InstalledFamily) -> Package:
         """The loose files that the library may open, such as rocBLAS's, and the package's overrides."""
@@ -98,7 +104,7 @@ class LibraryCheck:
                     findings[index] = as_wrong_choice(item, owner, selected, self._database)
         row = Row(subject.name, asked, measured_targets(subject, asked))
         if row not in self._verdict.rows:
-            self._verdict.add(subject, for_users(findings, self._request.gpus))
+            self._verdict.add(subject, for_users(findings, self._request.gpus, subject))
             self._verdict.rows.append(row)
         return row.covered
 

@@ -9,12 +9,14 @@ from .._formats.model import Effort
 from .._gpu import tables
 from .._gpu.machine import Gpu
 from .._gpu.targets import Target, uncovered
+from .._runtime.finder import Place
 from .._system import files
 from .completeness import completeness_findings
 from .coverage import coverage_findings
 from .duties import Question
 from .file_faults import file_findings
 from .findings import Finding, finding
+from .loadable import Answers, loadable_findings
 from .subject import Subject, rocm_libraries
 from .tensile import tensile_findings
 
@@ -32,13 +34,15 @@ class Request(NamedTuple):
     targets: TargetChoice | None = None
     gpus: Sequence[Gpu] = ()  # where the question is whether it will run on this machine
     effort: Effort = Effort()
+    place: Place = Place.ANYWHERE
 
 
 def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
     """Everything that the files alone decide. Whether having no code is a fault is for the caller to say."""
-    yield from file_findings(subject, expected)
-    yield from coverage_findings(subject, expected, elsewhere)
     question = Question(subject, expected, frozenset(elsewhere))
+    yield from file_findings(subject)
+    yield from loadable_findings(question, Answers())
+    yield from coverage_findings(subject, expected, elsewhere)
     yield from completeness_findings(question)
     yield from tensile_findings(question)
     if subject.is_host_only():

@@ -12,6 +12,7 @@ from .._inventory.package import FIELD, Package
 from .._layout import relations
 from .._layout.drop_in import stands_in_for
 from .._layout.family import parent_among, parent_of, processor_of
+from .._runtime.finder import RuntimeFinder
 from .coverage import measured_targets
 from .findings import Finding, finding
 from .rules import Request, backend_was_off, judge, shortfall
@@ -49,7 +50,8 @@ class _Batch:
         self._request = request
         self._verdict = verdict
         judged = [package for package in packages if not _is_debug_symbols(package)]
-        self._subjects = [Subject(group) for group in _groups(judged)]
+        runtimes = RuntimeFinder(judged, request.place)
+        self._subjects = [Subject(group, runtimes) for group in _groups(judged)]
 
     def check(self) -> None:
         for subject in self._subjects:
@@ -67,7 +69,7 @@ class _Batch:
             if self._request.gpus:
                 from .advice import for_users
 
-                findings = for_users(findings, self._request.gpus)
+                findings = for_users(findings, self._request.gpus, subject)
             self._verdict.add(subject, findings)
 
     def _asked_of_thin(self, parent: str, gpus: list[str], asked: list[Target], declared: list[Target]) -> list[Target]:
@@ -136,7 +138,7 @@ class _Batch:
         is_at_fault = any(item.tag in ("no-device-code", "missing-target") for item in findings)
         self._verdict.rows.append(Row(subject.name, expected if is_at_fault or not note else [], covered, note))
         for member in subject.packages[1:]:
-            own = measured_targets(Subject([member]), expected)
+            own = measured_targets(subject.part(member), expected)
             self._verdict.rows.append(Row(member.name, [], own, None if own else Note.NO_CODE))
         return [*findings, *_undeclared(subject)]
 
@@ -196,7 +198,7 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
     reported = {target for item in known if item.tag == "missing-target" for target in item.targets}
     findings = []
     for part in subject.packages:
-        own = Subject([part])
+        own = subject.part(part)
         if processor_of(part.name) and (own.code or not own.may_have_code()):
             asked = [target for target in declared_targets(part) if str(target) not in reported]
             held = [target for item in own.code for target in item.targets]

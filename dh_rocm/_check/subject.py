@@ -15,10 +15,11 @@ from .._gpu.targets import SPIRV, Target, in_order, served_by_any, serves
 from .._inventory.file import File
 from .._inventory.package import Package, end_of_link
 from .._layout.family import Family, parent_of, processor_of
+from .._runtime.finder import RuntimeFinder
+from .._runtime.releases import Runtime
 
 _LIBRARIES = f"{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}".replace(" ", "|")
-RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"
-ROCM_LIBRARY = re.compile(rf"lib({_LIBRARIES}){RENAMED_BY_WHEEL_TOOLS}\.so")
+ROCM_LIBRARY = re.compile(rf"lib({_LIBRARIES}){tables.RENAMED_BY_WHEEL_TOOLS}\.so")
 
 
 class Item(NamedTuple):
@@ -30,12 +31,14 @@ class Item(NamedTuple):
     targets: frozenset[Target]  # this and the count are kept here, since many rules ask for them
     kernel_count: int | None
     naming: Naming | None
+    runtime: Runtime
     is_parts_kernel: bool = False  # a loose file in a part, with code for that part's GPU
 
 
 class Subject:
-    def __init__(self, packages: list[Package]) -> None:
-        """The first package gives the subject its name."""
+    def __init__(self, packages: list[Package], runtimes: RuntimeFinder | None = None) -> None:
+        """The first package gives the subject its name. Without `runtimes`, only these packages tell their runtime."""
+        self.runtimes = runtimes or RuntimeFinder(packages)
         self.packages = packages
         self.name = packages[0].name
         self.package_names = {package.name for package in packages}
@@ -48,7 +51,8 @@ class Subject:
         """Among its siblings, a part names a target for its files as a folder would."""
         named = naming(os.path.basename(path) if package.is_loose else path)
         processor = processor_of(package.name) if package.fields and len(self.packages) > 1 else None
-        item = Item(package.name, path, contents, contents.targets, contents.kernel_count, named)
+        runtime = self.runtimes.runtime_of(package, path, contents)
+        item = Item(package.name, path, contents, contents.targets, contents.kernel_count, named, runtime)
         if named or not processor:
             return item
         serves_it = any(serves(target.processor, processor) for target in item.targets)
@@ -81,6 +85,10 @@ class Subject:
                 links[series_of(path)].append(path)
         return links
 
+    def part(self, package: Package) -> "Subject":
+        """Returns one of its packages as a subject by itself."""
+        return Subject([package], self.runtimes)
+
     def end_of_link(self, path: str) -> str:
         return end_of_link(self.files, path)
 
@@ -90,6 +98,11 @@ class Subject:
     @cached_property
     def _folders(self) -> set[str]:
         return set(map(os.path.dirname, self.files))
+
+    def runtime_lacks(self, processor: str) -> bool:
+        """Whether each runtime that its files would use leaves such a GPU out."""
+        runtimes = {item.runtime for item in self.code or self.rocm_users()}
+        return bool(runtimes) and all(runtime.lacks(processor) for runtime in runtimes)
 
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.targets if target.processor != SPIRV)
@@ -115,10 +128,10 @@ class Subject:
         return not self.may_have_code() and bool(self.rocm_users())
 
     def rocm_users(self) -> list[Item]:
-        return [item for item in self.items if _uses_rocm(item)]
+        return [item for item in self.items if uses_rocm(item)]
 
 
-def _uses_rocm(item: Item) -> bool:
+def uses_rocm(item: Item) -> bool:
     return item.contents.calls_rocm or any(not name.startswith(tables.HIP_RUNTIME) for name in rocm_libraries([item]))
 
 

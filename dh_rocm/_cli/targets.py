@@ -1,9 +1,14 @@
 """The value of --targets."""
 
+from functools import partial
+
 from .._check.rules import Request
+from .._check.subject import Subject
 from .._errors import InputError
-from .._gpu.machine import native_targets, read_topology
+from .._gpu.machine import Gpu, native_targets, read_topology
 from .._gpu.target_list import TargetListError, parse_target_list
+from .._gpu.targets import Target, version_of
+from .._runtime.finder import Place
 from . import terminal
 
 
@@ -18,21 +23,30 @@ def request_for(command: str, text: str | None, *, is_installed: bool = False) -
         raise InputError(f"--targets: {failure}") from None
     for warning in listed.warnings:
         terminal.complain(command, warning, "warning")
-    return Request(lambda _: listed.targets)
+    return Request(lambda _: listed.targets, place=Place.HERE if is_installed else Place.ANYWHERE)
 
 
 def _native_request(command: str, *, needs_gpu: bool) -> Request:
-    from .._control.selection import host_codename
-
     topology = read_topology()
     for warning in topology.warnings:
         terminal.complain(command, warning, "warning")
+    for gpu in topology.gpus:
+        # The runtime loads what it is told to, so nothing else would show this.
+        if version_of(gpu.processor)[0] != version_of(gpu.hardware)[0]:
+            terminal.complain(command, f"{gpu.disguise}, whose instructions are another generation's", "warning")
     if topology.gpus:
-        return Request(
-            lambda subject: native_targets(topology.gpus, subject.held_targets(), host_codename()), topology.gpus
-        )
+        return Request(partial(_as_the_runtime_sees, topology.gpus), topology.gpus, place=Place.HERE)
     if needs_gpu:
         raise InputError(f"--targets native: {topology.why_no_gpu}. Name the targets instead, as in --targets gfx90a.")
     if topology.unavailable:
         terminal.complain(command, f"{topology.why_no_gpu}, so each package is held to its own targets", "warning")
-    return Request()
+    return Request(place=Place.HERE)
+
+
+def _as_the_runtime_sees(gpus: list[Gpu], subject: Subject) -> list[Target]:
+    """Returns the targets that a subject needs here. HIP leaves out the GPUs that it does not know."""
+    from .._control.selection import host_codename
+
+    known = [gpu for gpu in gpus if not subject.runtime_lacks(gpu.processor)]
+    is_distributions = all(item.runtime.may_be_debian_13s for item in subject.code)
+    return native_targets(known or gpus, subject.held_targets(), host_codename() if is_distributions else "")

@@ -61,7 +61,7 @@ def _thin(package: Package, targets: list[Target], options: Namespace, progress:
             with drafted(deb.report.output) as draft:
                 deb.write(draft)
         return deb.report
-    tree = Tree(package, selection, targets, progress)
+    tree = Tree(package, selection, progress)
     name = os.path.basename(package.origin)
     tree.report.output = package.origin if options.in_place else _output(package.origin, options.output, name)
     if options.no_act:

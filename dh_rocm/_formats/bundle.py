@@ -28,7 +28,13 @@ def read_bundle(
     entries, end = read_table(window, window.size if readable is None else readable)
     for _, offset, size in entries:
         end = max(end, offset + size)
-    add_entries(window, entries, contents, readable, Unit((), "", compression, stored_share))
+    add_entries(
+        window,
+        entries,
+        contents,
+        readable,
+        Unit((), compression=compression, stored_share=stored_share, is_bundle=True),
+    )
     window.part(0, end, "the bundle")
     return end
 

@@ -57,6 +57,8 @@ def _read(window: Window, head: bytes, label: Target | None, contents: Contents)
         code = CodeObject(stated, window.size, version, label=label)
     else:
         code = CodeObject(label, window.size, version)
+    if version in (2, 3) and stated:
+        code = code._replace(fixed_features=_fixed_features(stated.processor, flags, version))
     return _looked_into(window, code, contents) if contents.effort.reads_sections else code
 
 
@@ -91,16 +93,21 @@ def _target_in_flags(flags: int, version: int) -> Target | None:
         return None
     if version >= 4:
         return Target(processor, _SETTINGS[flags >> 10 & 3], _SETTINGS[flags >> 8 & 3])
-    if version < 3:
-        return Target(processor)
+    return _fixed_features(processor, flags, version) if version == 3 else Target(processor)
 
-    # Version 3 has one bit a feature. The compiler sets it for "any" too, but to the runtime it means "on".
-    def setting(feature: str, bit: int) -> str:
+
+def _fixed_features(processor: str, flags: int, version: int) -> Target:
+    """Versions 2 and 3 have one bit a feature. The compiler sets it for "any" too, but to the runtime it means "on"."""
+
+    def setting(feature: str, is_on: bool) -> str:
         if not has_feature(processor, feature):
             return ""
-        return "+" if flags & bit else "-"
+        return "+" if is_on else "-"
 
-    return Target(processor, setting("sramecc", 0x200), setting("xnack", 0x100))
+    # To the runtime, version 2 never has sramecc.
+    return Target(
+        processor, setting("sramecc", version == 3 and bool(flags & 0x200)), setting("xnack", bool(flags & 0x100))
+    )
 
 
 def _target_in_notes(window: Window, flags: int) -> Target:

@@ -32,6 +32,8 @@ def read_host_elf(window: Window, contents: Contents) -> None:
     if b".nv_fatbin" in by_name or b"__nv_relfatbin" in by_name:
         contents.foreign.add("nvptx64-nvidia-cuda")
     contents.needed_libraries += file.needed_libraries()
+    if any(name.startswith(HIP_RUNTIME) for name in contents.needed_libraries):
+        contents.run_path = file.run_path()
     contents.is_linked = file.type != ET_REL
     contents.is_program = b".interp" in by_name and file.is_program()
 

@@ -31,6 +31,7 @@ class CodeObject(NamedTuple):
     lacked_count: int = 0  # kernels that the host registers, or else that other code objects of its unit have
     lacked_examples: tuple[str, ...] = ()
     flaw: str = ""  # why no runtime can load it
+    fixed_features: Target | None = None  # before version 4: the one mode that it loads in, whatever its entry ID says
 
     @property
     def is_hollow(self) -> bool:
@@ -46,10 +47,15 @@ class Unit(NamedTuple):
     compression: int = 0  # the CCOB version
     stored_share: float = 1.0  # bytes in the file for each byte of code
     is_relocatable: bool = False  # a later link makes the code that is loaded
+    is_bundle: bool = False
 
     @property
     def targets(self) -> frozenset[Target]:
         return frozenset([code.target for code in self.code])
+
+    @property
+    def is_plain_bundle(self) -> bool:
+        return self.is_bundle and not self.compression
 
 
 class Contents:
@@ -64,6 +70,7 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
+        self.run_path: list[str] = []  # only of a file that needs the HIP runtime
         self.lacks_section_table = False
         self.is_linked = False
         self.is_program = False

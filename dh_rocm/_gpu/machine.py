@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._errors import InputError
 from .._system import files
 from . import tables
-from .targets import Target, has_feature, serves
+from .targets import Target, has_feature, serves, version_of
 
 _TOPOLOGY = "/sys/class/kfd/kfd/topology"
 _NO_RETRY = "/sys/module/amdgpu/parameters/noretry"
@@ -24,6 +24,14 @@ class Gpu(NamedTuple):
     sramecc: str = ""  # empty where the kernel does not say
     uuid: str = ""
     number: int = 0  # in ROCR_VISIBLE_DEVICES
+    override_variable: str = "HSA_OVERRIDE_GFX_VERSION"  # which says why `processor` is not `hardware`
+
+    @property
+    def disguise(self) -> str:
+        """Says what an override does to this GPU. It is empty if there is none."""
+        if self.processor == self.hardware:
+            return ""
+        return f"{self.override_variable} makes this machine's {self.hardware} pass for {self.processor}"
 
     @property
     def target(self) -> Target:
@@ -79,6 +87,22 @@ def native_targets(gpus: list[Gpu], held: Collection[Target], codename: str) -> 
     return list(dict.fromkeys(targets))
 
 
+def usual_override(hardware: Collection[str], held: Collection[str]) -> str:
+    """Returns advice to run these GPUs on code for one of the held processors, or nothing if none suits all."""
+    usable = {gpu: [gpu] for gpu in hardware}
+    for gpus, candidates in tables.USUAL_OVERRIDES.items():
+        for gpu in usable.keys() & gpus.split():
+            usable[gpu] += candidates.split()
+    for candidate in next(iter(usable.values()), []):
+        if candidate in held and all(candidate in own for own in usable.values()) and set(hardware) != {candidate}:
+            version = ".".join(map(str, version_of(candidate)))
+            return (
+                f"The usual way round is to use {candidate}'s code, with HSA_OVERRIDE_GFX_VERSION={version}. "
+                "AMD does not support that, so check the results."
+            )
+    return ""
+
+
 def _fallbacks(processor: str, codename: str) -> list[str]:
     rows = tables.RUNTIME_FALLBACKS.get(codename, ())
     return " ".join(code for code, gpus in rows if processor in gpus.split()).split()
@@ -98,12 +122,15 @@ def _uses_xnack(gpu: Gpu) -> bool:
 def _gpu(node: str, properties: dict[str, int], number: int) -> Gpu:
     version = properties["gfx_target_version"]
     hardware = _processor(version // 10000, version // 100 % 100, version % 100)
-    processor = _override(f"HSA_OVERRIDE_GFX_VERSION_{node}") or _override("HSA_OVERRIDE_GFX_VERSION") or hardware
+    variable = f"HSA_OVERRIDE_GFX_VERSION_{node}"
+    if not os.environ.get(variable):
+        variable = "HSA_OVERRIDE_GFX_VERSION"
+    processor = _override(variable) or hardware
     sramecc = ""
     if "capability" in properties:
         sramecc = "+" if properties["capability"] & _HAS_SRAMECC else "-"
     uuid = f"GPU-{properties['unique_id']:016X}" if properties.get("unique_id") else ""
-    return Gpu(node, processor, hardware, sramecc, uuid, number)
+    return Gpu(node, processor, hardware, sramecc, uuid, number, variable)
 
 
 def _lack_of_access(properties: dict[str, int]) -> str:

@@ -1,4 +1,4 @@
-"""What dh-rocm knows about GPUs, runtimes and distributions. New facts go here and nowhere else."""
+"""What dh-rocm knows about GPUs and distributions. What each HIP runtime loads is in _runtime/releases.py."""
 
 # The low byte of a code object's e_flags: LLVM's EF_AMDGPU_MACH_AMDGCN_*.
 PROCESSOR_BY_MACH = {
@@ -83,22 +83,22 @@ PRODUCTS = {
 # What clang builds for when it is given no target and finds no GPU: gfx803 up to clang 15.
 COMPILER_DEFAULTS = ("gfx906", "gfx803")
 
-# The first soname of libamdhip64 that loads each thing. A soname does not tell 6.0 from 6.4, so 6 means 6.4.
-NO_KNOWN_RUNTIME = 10_000
-# Debian's libamdhip64.so.6 leaves bundles to comgr 7, which reads versions 2 and 3 only.
-RUNTIME_FOR_COMPRESSION = {1: NO_KNOWN_RUNTIME, 2: 6, 3: 6}
-RUNTIME_FOR_CODE_OBJECT_VERSION = {6: 6}
-RUNTIME_FOR_GENERIC_TARGETS = 6
-RUNTIME_FOR_GENERIC_MEMBER = {"gfx1152": 7, "gfx1153": 7, "gfx1154": NO_KNOWN_RUNTIME}
-
 # Debian 13 patches its runtime to fall back on a sibling's code: each GPU on the right can run code for the left.
 RUNTIME_FALLBACKS = {
     "trixie": (
-        ("gfx900 gfx902 gfx909 gfx90c", "gfx900 gfx902 gfx909 gfx90c"),
-        ("gfx900", "gfx906"),
+        ("gfx900 gfx902 gfx909 gfx90c", "gfx900 gfx902 gfx906 gfx909 gfx90c"),
         ("gfx1010", "gfx1011 gfx1012 gfx1013"),
         (GENERIC_MEMBERS["gfx10-3-generic"], GENERIC_MEMBERS["gfx10-3-generic"]),
     ),
+}
+
+# Users often run a GPU on the left with code for one on the right, through HSA_OVERRIDE_GFX_VERSION. Nearest first.
+USUAL_OVERRIDES = {
+    "gfx902 gfx909 gfx90c": "gfx900",
+    "gfx1011 gfx1012 gfx1013": "gfx1010",
+    "gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036": "gfx1030",
+    "gfx1101 gfx1102 gfx1150 gfx1151": "gfx1100",
+    "gfx1103": "gfx1102 gfx1100",
 }
 
 # What the kernel does with xnack, which HSA_XNACK asks for. The other GPUs with the feature have it off until asked.
@@ -133,6 +133,7 @@ ROCM_SYMBOL_PATTERN = (
 
 # hipcc links this library into everything, used or not. So only a call shows that a file has a use for it.
 HIP_RUNTIME = "libamdhip64"
+RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"  # as in libamdhip64-0a1b2c3d.so.5.7.31921
 HIP_SYMBOL_PATTERN = rb"(?:__|_ZN?\d+)?hip(?:[A-Z]|rtc|_impl)"
 
 # Folders of /usr/include, beside those that are named for the kernel libraries.

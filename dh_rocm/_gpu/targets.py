@@ -57,6 +57,11 @@ def serving_targets(gpu: str) -> list[str]:
     return [gpu, _GENERIC_OF[gpu]] if gpu in _GENERIC_OF else [gpu]
 
 
+def members_of(processor: str) -> list[str]:
+    """Returns the GPUs of a generic target, or else the processor itself."""
+    return tables.GENERIC_MEMBERS.get(processor, processor).split()
+
+
 def runs_on(code: Target, gpu: Target) -> bool:
     """The runtime's rule: a feature that the code leaves out matches either setting."""
     return serves(code.processor, gpu.processor) and code.sramecc in ("", gpu.sramecc) and code.xnack in ("", gpu.xnack)
@@ -100,7 +105,7 @@ def uncovered(asked: Iterable[Target], held: Iterable[Target]) -> list[Target]:
 
 
 def picked(held: Iterable[Target], asked: Iterable[Target]) -> set[Target]:
-    """The code that the runtime would load for these GPUs: their own, and a generic target's only in its absence."""
+    """Returns the code that fits these GPUs best: their own, and a generic target's only in its absence."""
     held, chosen = list(held), set()
     for mode in frozenset().union(*map(gpu_modes, asked)):
         usable = [code for code in held if runs_on(code, mode)]
@@ -115,7 +120,7 @@ def is_wholly_covered(expected: Target, served: frozenset[Target]) -> bool:
 
 def in_order(targets: Iterable[Target]) -> list[Target]:
     """Without repeats, in Debian's order: gfx908 gfx90a gfx1010."""
-    return sorted(set(targets), key=lambda target: (_generation(target.processor), target))
+    return sorted(set(targets), key=lambda target: (version_of(target.processor), target))
 
 
 def spelled(targets: Iterable[Target]) -> list[str]:
@@ -123,7 +128,8 @@ def spelled(targets: Iterable[Target]) -> list[str]:
 
 
 @cache
-def _generation(processor: str) -> tuple[int, int, int]:
+def version_of(processor: str) -> tuple[int, int, int]:
+    """Returns (9, 0, 10) for gfx90a. A generic target gets a version that sorts after its members'."""
     if match := re.match(r"gfx(\d+)(?:-(\d))?-generic", processor):
         return int(match[1]), int(match[2] or 99), 99
     if match := re.match(r"gfx(\d+)(\d)([0-9a-f])", processor):
@@ -133,8 +139,7 @@ def _generation(processor: str) -> tuple[int, int, int]:
 
 def products(processor: str) -> str:
     """Names under which such GPUs are sold; empty if none is known."""
-    members = tables.GENERIC_MEMBERS.get(processor, processor).split()
-    return "; ".join(tables.PRODUCTS[member] for member in members if member in tables.PRODUCTS)
+    return "; ".join(tables.PRODUCTS[member] for member in members_of(processor) if member in tables.PRODUCTS)
 
 
 def served_by_any(processors: Collection[str], targets: Iterable[Target]) -> list[Target]:

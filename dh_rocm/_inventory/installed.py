@@ -37,7 +37,6 @@ class View(NamedTuple):
     """What a family's ordinary paths lead to."""
 
     package: Package
-    real_files: dict[str, str]  # by path
     selected: str | None  # the processor whose prefix is in use, if it is built per target
     per_target: set[str]  # the paths of the files that its own prefixes hold
     disconnected: list[str]  # those of the selected prefix that lead nowhere
@@ -101,10 +100,10 @@ def installed_prefixes(family: InstalledFamily) -> set[str]:
 def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str], bool] = bool) -> View:
     listed = listed_paths(family)
     package = Package(family.name)
-    package.fields = {"package": family.name}
+    package.fields = {"package": family.name, "depends": ", ".join(sorted(family.depends))}
     selectors = [f"/{path}/{family.name}" for path in listed if path.endswith("/rocm-selected")]
     selected = prefix_processor(root.resolve(selectors[0])[1:] + "/") if selectors else None
-    view = View(package, {}, selected, set(), [])
+    view = View(package, selected, set(), [])
     seen = set()
     # A file comes before the links to it.
     for path in sorted(filter(is_wanted, listed), key=lambda path: os.path.islink(root.outside(f"/{path}"))):
@@ -127,9 +126,9 @@ def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str]
             view.per_target.add(ordinary)
         if (real, naming(ordinary)) not in seen:
             seen.add((real, naming(ordinary)))
-            view.real_files[ordinary] = root.outside(real)
+            package.real_files[ordinary] = root.outside(real)
             package.add(_read(root.outside(real), ordinary, effort))
-    overrides = [file for path, file in view.real_files.items() if os.path.dirname(path) == OVERRIDES_FOLDER]
+    overrides = [file for path, file in package.real_files.items() if os.path.dirname(path) == OVERRIDES_FOLDER]
     package.overrides = "\n".join(map(files.read, overrides))
     return view
 

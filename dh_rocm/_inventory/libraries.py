@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -74,16 +75,40 @@ def needed_libraries(file: str) -> Libraries:
     return libraries
 
 
+def installed_library(name: str) -> str | None:
+    """Returns the real file that a program of this machine's architecture gets for a name, if it has no run path."""
+    return _first_usable(_candidates(name, _from_environment()))
+
+
+def library_on_run_path(name: str, run_path: list[str], file: str | None) -> str | None:
+    """Returns the real file to which a run path leads. `file` is the one that has the run path, if it is on disk."""
+    folders = [_expanded(folder, file or "") for folder in run_path if file or not _ORIGIN.search(folder)]
+    return _first_usable(f"{folder}/{name}" for folder in folders)
+
+
+def _first_usable(candidates: Iterable[str]) -> str | None:
+    own = read_linking(sys.executable)
+    for candidate in map(_real, candidates):
+        library = read_linking(candidate)
+        if own and library and library.kind == own.kind:
+            return candidate
+    return None
+
+
+def _from_environment() -> list[str]:
+    return [folder for folder in re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")) if folder]
+
+
+def _expanded(folder: str, place: str) -> str:
+    if folder.startswith("/"):
+        return root.outside(folder)
+    return _ORIGIN.sub(lambda _: os.path.dirname(place) or ".", folder)
+
+
 def _search_path(place: str, linking: Linking, inherited: list[str]) -> tuple[list[str], list[str]]:
     """The folders that come before the system's, and those that the file's own libraries inherit."""
-
-    def expanded(folder: str) -> str:
-        if folder.startswith("/"):
-            return root.outside(folder)
-        return _ORIGIN.sub(lambda _: os.path.dirname(place), folder)
-
-    own = list(map(expanded, linking.run_path))
-    from_environment = [folder for folder in re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")) if folder]
+    own = [_expanded(folder, place) for folder in linking.run_path]
+    from_environment = _from_environment()
     if own and not linking.is_run_path_inherited:
         return from_environment + own, inherited
     return own + inherited + from_environment, own + inherited

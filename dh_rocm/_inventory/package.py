@@ -26,6 +26,7 @@ class Package:
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
         self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
+        self.real_files: dict[str, str] = {}  # of an installed package: what each path leads to
         self.overrides = ""
         self.error: str | None = None  # why the files could not be read to the end
 
@@ -35,6 +36,12 @@ class Package:
 
     def add(self, file: File) -> None:
         self.files[file.path] = file
+
+    def file_on_disk(self, path: str) -> str | None:
+        """Returns the name under which a file can be opened, or None for a member of a .deb."""
+        if self.is_deb:
+            return None
+        return path if self.is_loose else self.real_files.get(path, f"{self.origin}/{path}")
 
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""

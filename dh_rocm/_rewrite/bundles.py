@@ -11,13 +11,21 @@ from .._formats import bundle, compressed_bundle
 from .._formats.compressed_bundle import CompressedBundle
 from .._formats.spool import Spool
 from .._formats.window import Window
-from .._gpu.targets import Target, picked, spelled, uncovered
+from .._gpu.targets import Target, spelled, uncovered
+from .._runtime.releases import ANY_RUNTIME, Runtime
 from .pieces import Pieces, Scratch, StaysWhole, rounded_up
 
 PAGE = 4096
 _HEADER = Struct("<24sQ")
 _ENTRY = Struct("<QQQ")
 _ZSTD_LEVELS = (3, 19)  # the second only where the first gives more than there was
+
+
+class Wanted(NamedTuple):
+    """The GPUs whose code stays, and the runtime that will choose that code."""
+
+    targets: Sequence[Target]
+    runtime: Runtime = ANY_RUNTIME
 
 
 class Bundle(NamedTuple):
@@ -30,15 +38,15 @@ class Bundle(NamedTuple):
     def payload(self, entry: bundle.Entry) -> Window:
         return self.plain.part(entry[1], entry[2], "an entry of the bundle")
 
-    def kept_entries(self, targets: Sequence[Target]) -> list[bundle.Entry]:
+    def kept_entries(self, wanted: Wanted) -> list[bundle.Entry]:
         """The host's and other vendors' stay."""
         named = {entry: bundle.parse_entry_id(entry[0]) for entry in self.entries}
         for_amd = {entry: target for entry, target in named.items() if isinstance(target, Target)}
         held = [target for (_, _, size), target in for_amd.items() if size]
-        if for_amd and (lacking := uncovered(targets, held)):
+        if for_amd and (lacking := uncovered(wanted.targets, held)):
             raise Error(f"a translation unit has no code for {' '.join(spelled(lacking))}")
-        wanted = picked(held, targets)
-        return [entry for entry in self.entries if entry not in for_amd or for_amd[entry] in wanted]
+        kept = wanted.runtime.kept(held, wanted.targets, is_plain_bundle=self.compression is None)
+        return [entry for entry in self.entries if entry not in for_amd or for_amd[entry] in kept]
 
 
 class Moved(NamedTuple):
@@ -65,13 +73,11 @@ def read_run(window: Window) -> Iterator[Bundle]:
             offset = window.skip_padding(offset + length)
 
 
-def thin_run(
-    window: Window, address: int, targets: Sequence[Target], scratch: Scratch
-) -> tuple[Pieces, dict[int, Moved]]:
+def thin_run(window: Window, address: int, wanted: Wanted, scratch: Scratch) -> tuple[Pieces, dict[int, Moved]]:
     """Also returns where each bundle now is, by its old offset. `address` is where the run is loaded."""
     run, moves = Pieces(), {}
     for old in read_run(window):
-        new = _thin_bundle(old, targets, scratch)
+        new = _thin_bundle(old, wanted, scratch)
         # Equal bundles are never merged: the runtime tells modules apart by address.
         run.pad_to(rounded_up(address + run.size, _alignment(address + old.start)) - address)
         moves[old.start] = Moved(run.size, new.size)
@@ -81,8 +87,8 @@ def thin_run(
     return run, moves
 
 
-def _thin_bundle(old: Bundle, targets: Sequence[Target], scratch: Scratch) -> Pieces:
-    kept, new = old.kept_entries(targets), Pieces()
+def _thin_bundle(old: Bundle, wanted: Wanted, scratch: Scratch) -> Pieces:
+    kept, new = old.kept_entries(wanted), Pieces()
     if kept == old.entries:
         new.add(old.stored)
     elif old.compression is None:

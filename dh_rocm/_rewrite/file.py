@@ -1,15 +1,14 @@
 """Thins one program, shared library or loose bundle."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from .._errors import Error, FormatError
 from .._formats import elf
 from .._formats.window import Window
-from .._gpu.targets import Target
-from .bundles import PAGE, thin_run
+from .bundles import PAGE, Wanted, thin_run
 from .cut import with_new_section
 from .image import Image
 from .pieces import Pieces, Scratch, StaysWhole
@@ -19,7 +18,7 @@ from .verify import verify_linked, verify_run
 
 class Rewrite(NamedTuple):
     original: Window
-    targets: Sequence[Target]
+    wanted: Wanted
     pieces: Pieces
 
     def write_to(self, descriptor: int) -> None:
@@ -28,29 +27,29 @@ class Rewrite(NamedTuple):
         written = Window.of_file(descriptor, self.pieces.size)
         try:
             if _is_elf(self.original):
-                verify_linked(Image(self.original), Image(written), self.targets, self.pieces.patches)
+                verify_linked(Image(self.original), Image(written), self.wanted, self.pieces.patches)
             else:
-                verify_run(self.original, written, self.targets)
+                verify_run(self.original, written, self.wanted)
         except (FormatError, StaysWhole) as failure:
             raise Error(f"the thin copy did not verify ({failure}). Please report that, with the file.") from None
 
 
 @contextmanager
-def rewrite_of(window: Window, targets: Sequence[Target]) -> Iterator[Rewrite]:
+def rewrite_of(window: Window, wanted: Wanted) -> Iterator[Rewrite]:
     """Raises StaysWhole for a file that is not understood, and Error for one that is damaged or lacks a target."""
     with closing(Scratch()) as scratch:
         try:
-            pieces = _linked(window, targets, scratch) if _is_elf(window) else thin_run(window, 0, targets, scratch)[0]
+            pieces = _linked(window, wanted, scratch) if _is_elf(window) else thin_run(window, 0, wanted, scratch)[0]
         except (struct.error, OverflowError):
             raise FormatError("an address or a size in its ELF tables is out of range") from None
-        yield Rewrite(window, targets, pieces)
+        yield Rewrite(window, wanted, pieces)
 
 
-def _linked(window: Window, targets: Sequence[Target], scratch: Scratch) -> Pieces:
+def _linked(window: Window, wanted: Wanted, scratch: Scratch) -> Pieces:
     image = Image(window)
     references = References(image)
     section = references.section
-    content, moves = thin_run(image.data(section), section.address, targets, scratch)
+    content, moves = thin_run(image.data(section), section.address, wanted, scratch)
     # The runtime copies a page from each bundle's start, however short the bundle is.
     last_start = max((moved.start for moved in moves.values()), default=0)
     content.pad_to(min(last_start + PAGE, section.size))

@@ -1,36 +1,35 @@
 """Reads a thin file back, and holds it against the original. It uses nothing of the plan but the list of patches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise, zip_longest
 
 from .._errors import FormatError
 from .._formats.elf import PF_W, PF_X, PT_GNU_RELRO
 from .._formats.window import Window
-from .._gpu.targets import Target
-from .bundles import read_run
+from .bundles import Wanted, read_run
 from .header_room import may_move
 from .image import Image, Section
 from .references import References
 
 
-def verify_run(old: Window, new: Window, targets: Sequence[Target]) -> dict[int, int]:
+def verify_run(old: Window, new: Window, wanted: Wanted) -> dict[int, int]:
     """Returns each bundle's new offset, by its old one."""
     moves = {}
     for before, after in zip_longest(read_run(old), read_run(new)):
         _require(before is not None and after is not None, "the number of bundles")
-        kept = before.kept_entries(targets)
+        kept = before.kept_entries(wanted)
         _require(before.compression == after.compression, "the compression of a bundle")
         _require([entry[0] for entry in kept] == [entry[0] for entry in after.entries], "the entries of a bundle")
-        for wanted, found in zip(kept, after.entries, strict=True):
-            _require(before.payload(wanted).equals(after.payload(found)), "a code object")
+        for entry, found in zip(kept, after.entries, strict=True):
+            _require(before.payload(entry).equals(after.payload(found)), "a code object")
         moves[before.start] = after.start
     return moves
 
 
-def verify_linked(old: Image, new: Image, targets: Sequence[Target], patches: Mapping[int, bytes]) -> None:
+def verify_linked(old: Image, new: Image, wanted: Wanted, patches: Mapping[int, bytes]) -> None:
     """`patches` are the pointers that were changed, by offset in the new file."""
     before, after = References(old), References(new)
-    moves = verify_run(old.data(before.section), _as_loaded(new, after.section), targets)
+    moves = verify_run(old.data(before.section), _as_loaded(new, after.section), wanted)
     _require([moves.get(start) for start in before.registered()] == after.registered(), "a registration")
     _require(old.names == new.names, "the list of sections")
     for load in new.loads:

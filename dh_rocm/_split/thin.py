@@ -33,7 +33,9 @@ def plan_thin_copies(source: Source, family: Family) -> Placement:
     for processor in family.thinned:
         targets = variants_of(processor, source.targets)
         selection = _select(parent, targets)
-        copies[family.part(processor)] = ThinCopy(spelled(targets), overrides, selection.thinned, selection.dropped)
+        copies[family.part(processor)] = ThinCopy(
+            spelled(targets), overrides, list(selection.thinned), selection.dropped
+        )
     return Placement([], f"a thin copy for each of {' '.join(family.thinned)}", [], thin_copies=copies)
 
 
@@ -51,7 +53,7 @@ def fill(
     shares = []
     for name, copy in copies.items():
         targets = parse_target_list(" ".join(copy.targets)).targets
-        tree = Tree(parent, _select(parent, targets), targets)
+        tree = Tree(parent, _select(parent, targets))
         _copy_control_files(family.name, name, trees)
         tree.copy_to(trees[name], files.link_or_copy, skipped=["DEBIAN", f"{lintian.FOLDER}/{family.name}"])
         whole |= {outcome.path: outcome.reason for outcome in tree.report.outcomes if outcome.action == WHOLE}

@@ -102,7 +102,8 @@ class ThinDeb:
         return dropped - {first for path, first in self._package.hard_links.items() if path not in dropped}
 
     def _add_thin(self, archive: tarfile.TarFile, member: tarfile.TarInfo, window: Window) -> None:
-        with self.report.rewriting(inner_path(member.name), window, self._targets) as rewrite:
+        path = inner_path(member.name)
+        with self.report.rewriting(path, window, self._selection.thinned[path]) as rewrite:
             if rewrite is None:
                 self._add(archive, member, window.chunks())
                 return

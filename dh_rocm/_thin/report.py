@@ -1,12 +1,12 @@
 """What thinning did, or would do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from .._errors import Error, FormatError
 from .._formats.window import Window
-from .._gpu.targets import Target
+from .._rewrite.bundles import Wanted
 from .._rewrite.file import Rewrite, rewrite_of
 from .._rewrite.pieces import StaysWhole
 from .selection import Selection
@@ -38,12 +38,12 @@ class Report:
         self.outcomes += [Outcome(path, WHOLE, sizes[path], sizes[path], why) for path, why in selection.whole.items()]
 
     @contextmanager
-    def rewriting(self, path: str, window: Window, targets: Sequence[Target]) -> Iterator[Rewrite | None]:
+    def rewriting(self, path: str, window: Window, wanted: Wanted) -> Iterator[Rewrite | None]:
         """Gives None for a file that turns out to stay whole."""
         with ExitStack() as stack:
             try:
                 try:
-                    rewrite = stack.enter_context(rewrite_of(window, targets))
+                    rewrite = stack.enter_context(rewrite_of(window, wanted))
                 except StaysWhole as reason:
                     self.outcomes.append(Outcome(path, WHOLE, window.size, window.size, str(reason)))
                     yield None

@@ -11,12 +11,14 @@ from .._check.subject import Subject
 from .._check.verdict import Verdict
 from .._errors import Error
 from .._formats.any_file import LOOSE_FORMS, why_it_stays_whole
-from .._formats.model import Contents
+from .._formats.model import Contents, Unit
 from .._gpu.file_names import naming
-from .._gpu.targets import Target, picked, serves, uncovered
+from .._gpu.targets import Target, serves, uncovered
 from .._inventory.package import File, Package
 from .._inventory.users import EVERYONE, users_of
 from .._layout.paths import prefix_processor
+from .._rewrite.bundles import Wanted
+from .._runtime.finder import RuntimeFinder
 
 _STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
 # People and programs use these whatever the GPU, although one may be in the name.
@@ -27,7 +29,7 @@ _MOST_FAULTS_SHOWN = 10
 
 
 class Selection(NamedTuple):
-    thinned: list[str]
+    thinned: dict[str, Wanted]  # by path
     dropped: list[str]
     whole: dict[str, str]  # the files that keep other GPUs' code, each with the reason
     warnings: list[str]
@@ -64,17 +66,22 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
     whole = dict.fromkeys(tableless, "it has no ELF section table to find its code by")
-    thinned = []
+    thinned = {}
+    runtimes = RuntimeFinder([package])
     for path, contents in package.readable():
-        target_sets = {unit.targets for unit in contents.units}
-        is_all_needed = all(held == picked(held, targets) for held in target_sets)
-        if is_all_needed or path in dropped or is_excluded(path):
+        wanted = Wanted(targets, runtimes.runtime_of(package, path, contents))
+        if all(_is_all_needed(unit, wanted) for unit in contents.units) or path in dropped or is_excluded(path):
             continue
         if reason := _why_whole(package.files[path], contents, targets):
             whole[path] = reason
         else:
-            thinned.append(path)
+            thinned[path] = wanted
     return Selection(thinned, sorted(dropped), whole, list(map(_line, doubts)))
+
+
+def _is_all_needed(unit: Unit, wanted: Wanted) -> bool:
+    held = [code.target for code in unit.code]
+    return unit.targets == wanted.runtime.kept(held, wanted.targets, is_plain_bundle=unit.is_plain_bundle)
 
 
 def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str:
@@ -87,6 +94,7 @@ def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str
 
 def _findings(package: Package, targets: Sequence[Target], is_ignored: Callable[[str], bool]) -> list[Finding]:
     judged = Package(package.origin, is_loose=package.is_loose)
+    judged.is_deb = package.is_deb
     judged.fields, judged.overrides, judged.error = package.fields, package.overrides, package.error
     judged.files = {
         path: file for path, file in package.files.items() if not is_ignored(path) and not prefix_processor(path)

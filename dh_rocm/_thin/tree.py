@@ -5,11 +5,10 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from .._errors import Error
-from .._gpu.targets import Target
 from .._inventory.folder import opened
 from .._inventory.package import Package, Progress
 from .._system import files
@@ -20,12 +19,9 @@ DRAFT_PREFIX = ".dh-rocm-thin-"
 
 
 class Tree:
-    def __init__(
-        self, package: Package, selection: Selection, targets: Sequence[Target], progress: Progress | None = None
-    ) -> None:
+    def __init__(self, package: Package, selection: Selection, progress: Progress | None = None) -> None:
         self._package = package
         self._selection = selection
-        self._targets = targets
         self._progress = progress or (lambda _: None)
         self._names: dict[tuple[int, int], list[str]] = defaultdict(list)  # by inode
         for path in sorted(package.files):
@@ -121,7 +117,8 @@ class Tree:
     def _write_thin(self, path: str, destination: str | None, *, is_durable: bool = False) -> bool:
         """Returns False, and writes nothing, if the file stays whole."""
         self._progress(path)
-        with opened(self._file(path)) as window, self.report.rewriting(path, window, self._targets) as rewrite:
+        wanted = self._selection.thinned[path]
+        with opened(self._file(path)) as window, self.report.rewriting(path, window, wanted) as rewrite:
             if rewrite and destination:
                 with open(destination, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     rewrite.write_to(file.fileno())

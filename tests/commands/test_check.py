@@ -114,24 +114,6 @@ def test_stubs_without_their_code(cc):
     assert check(linked) == []
 
 
-@pytest.mark.parametrize(
-    ("targets", "flags", "runtime", "needed"),
-    [
-        ("gfx90a", "-mcode-object-version=6", 5, 6),
-        ("gfx90a", "-mcode-object-version=5", 5, None),
-        ("gfx11-generic", "", 5, 6),
-        ("gfx11-generic", "", 6, None),
-        ("gfx90a", "--offload-compress", 5, 6),
-        ("gfx90a", "--offload-compress", 6, None),
-        ("gfx90a", "--offload-compress", 7, None),
-    ],
-)
-def test_the_linked_runtime_must_be_new_enough(cc, targets, flags, runtime, needed):
-    findings = check(cc.linked_to(f"libamdhip64.so.{runtime}", cc.hip(targets, flags)))
-    assert brief(findings) == (["unloadable-device-code"] if needed else [])
-    assert all(f"needs libamdhip64.so.{needed}" in finding["cause"] for finding in findings)
-
-
 def test_device_debug_information_is_a_warning_with_its_size(cc):
     sections = run("readelf", "-SW", cc.bare("gfx90a", "-g")).stdout
     size = sum(int(line.partition("]")[2].split()[4], 16) for line in sections.splitlines() if " .debug_" in line)

@@ -11,6 +11,7 @@ from support.thin import Linker, units
 from dh_rocm._errors import Error
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target
+from dh_rocm._rewrite.bundles import Wanted
 from dh_rocm._rewrite.file import rewrite_of
 
 pytestmark = pytest.mark.xdist_group("linker")
@@ -134,7 +135,7 @@ def test_a_loose_bundle_keeps_its_version_and_method(cc, tmp_path, version, meth
 @pytest.mark.parametrize(
     ("asked", "kept"),
     [
-        ("gfx1100", ["gfx1100"]),
+        ("gfx1100", ["gfx1100", "gfx11-generic"]),  # nothing shows which runtime will choose
         ("gfx1101", ["gfx11-generic"]),
         ("gfx906", ["gfx906:xnack-", "gfx9-generic"]),
         ("gfx90a:xnack+", ["gfx90a:xnack+"]),
@@ -164,7 +165,7 @@ def test_what_is_not_understood_stays_whole(cc, linker, tmp_path):
 
 @pytest.mark.parametrize("fault", ["a pointer", "a byte of host code"])
 def test_a_result_that_is_wrong_does_not_verify(linker, tmp_path, fault):
-    with rewrite_of(Window.of_bytes(linker.link("-shared").read_bytes()), [Target("gfx1030")]) as rewrite:
+    with rewrite_of(Window.of_bytes(linker.link("-shared").read_bytes()), Wanted([Target("gfx1030")])) as rewrite:
         if fault == "a pointer":
             patches = rewrite.pieces.patches
             rewrite.pieces.patches = {offset: data for offset, data in patches.items() if len(data) > 16}
@@ -173,3 +174,17 @@ def test_a_result_that_is_wrong_does_not_verify(linker, tmp_path, fault):
             rewrite.pieces.chunks = lambda: (chunk.replace(b"caught", b"cought") for chunk in chunks())
         with open(tmp_path / "thin", "w+b") as file, pytest.raises(Error, match="did not verify"):
             rewrite.write_to(file.fileno())
+
+
+@pytest.mark.parametrize(
+    ("soname", "flags", "kept"),
+    [
+        ("libamdhip64.so.6.4", "", ["gfx10-3-generic"]),
+        ("libamdhip64.so.6.4", "--offload-compress", ["gfx1030"]),
+        ("libamdhip64.so.6", "", ["gfx1030", "gfx10-3-generic"]),
+        ("libamdhip64.so.7", "", ["gfx1030"]),
+    ],
+)
+def test_each_runtimes_choice_between_generic_and_own_code_is_kept(cc, tmp_path, soname, flags, kept):
+    fat = cc.linked_to(soname, *units(cc, tmp_path, "gfx1030 gfx10-3-generic gfx90a", flags, count=1))
+    assert held(thin(fat, tmp_path, "gfx1030")) == kept

@@ -23,6 +23,7 @@ from dh_rocm._gpu.targets import Target, picked
 from dh_rocm._inventory.deb import read_deb
 from dh_rocm._inventory.file import from_window
 from dh_rocm._inventory.package import Package
+from dh_rocm._rewrite.bundles import Wanted
 from dh_rocm._rewrite.file import rewrite_of
 from dh_rocm._rewrite.pieces import StaysWhole
 
@@ -66,7 +67,7 @@ def thin(data):
         return "refused"
     with ExitStack() as stack:
         try:
-            rewrite = stack.enter_context(rewrite_of(window, [Target("gfx90a")]))
+            rewrite = stack.enter_context(rewrite_of(window, Wanted([Target("gfx90a")])))
         except (Error, StaysWhole):
             return "refused"
         descriptor = stack.enter_context(tempfile.TemporaryFile()).fileno()
