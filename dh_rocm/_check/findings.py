@@ -122,6 +122,11 @@ TAGS = {
         "A file's device code nears the 2 GiB that relocations can span.",
         "Leave out device debug information, drop targets, or set X-ROCm-Build: per-target.",
     ),
+    "not-loaded": Tag(
+        INFO,
+        "The real HIP runtime was not asked, so the tables alone judged the code. With --load it is a warning.",
+        "",
+    ),
     "host-only": Tag(INFO, "There is no device code, but ROCm libraries, hiprtc or OpenCL are used.", ""),
     "foreign-device-code": Tag(
         INFO, "There is offload code for another vendor.", "If AMD GPUs were meant, build with HIP_PLATFORM=amd."
@@ -145,6 +150,7 @@ class Finding(NamedTuple):
     paths: tuple[str, ...] = ()  # the files, where many were folded into their folder
     suspicion: str = ""  # what may have gone wrong in the build, which only a packager can use
     own_remedy: str = ""
+    own_severity: str = ""
 
     @property
     def remedy(self) -> str:
@@ -156,7 +162,7 @@ class Finding(NamedTuple):
 
     @property
     def severity(self) -> str:
-        return TAGS[self.tag].severity
+        return self.own_severity or TAGS[self.tag].severity
 
 
 def finding(

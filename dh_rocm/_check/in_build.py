@@ -13,14 +13,14 @@ from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import relations
 from .._layout.family import Family, processor_of
-from .._runtime.finder import Place, RuntimeFinder
+from .._runtime.finder import RuntimeFinder
 from .._system import files
 from .conflicts import conflict_findings
 from .coverage import measured_targets
 from .dependencies import installed_targets
 from .findings import finding
 from .overrides import reject_unknown_tags
-from .rules import TargetChoice, backend_was_off, is_header_only, judge, shortfall
+from .rules import Request, backend_was_off, is_header_only, judge, shortfall
 from .subject import Subject
 from .verdict import Note, Row, Verdict
 
@@ -44,29 +44,30 @@ class Measurement(NamedTuple):
     field: str  # the value of X-ROCm-GPU-Architecture
 
 
-def check_build(source: BuiltSource, effort: Effort, targets: TargetChoice | None) -> tuple[Verdict, list[Measurement]]:
-    check = _Check(source, effort, targets)
+def check_build(source: BuiltSource, request: Request) -> tuple[Verdict, list[Measurement]]:
+    check = _Check(source, request)
     check.run()
     return check.verdict, check.measurements
 
 
 class _Check:
-    def __init__(self, source: BuiltSource, effort: Effort, targets: TargetChoice | None) -> None:
+    def __init__(self, source: BuiltSource, request: Request) -> None:
         self.verdict = Verdict()
         self.measurements: list[Measurement] = []
         self._source = source
+        self._loading = request.loading
         self._binaries = [binary for binary in source.config.binaries if binary.name in source.trees]
         self._subjects: dict[str, Subject] = {}
         self._thin: dict[str, list[Subject]] = {}  # by stanza. Each stands alone.
-        families = [self._read(binary, effort) for binary in self._binaries]
-        runtimes = RuntimeFinder([package for family in families for package in family], Place.HERE)
+        families = [self._read(binary, request.effort) for binary in self._binaries]
+        runtimes = RuntimeFinder([package for family in families for package in family], request.place)
         for binary, (parent, *members) in zip(self._binaries, families, strict=True):
             self._subjects[binary.name] = Subject([parent] if binary.is_thin else [parent, *members], runtimes)
             self._thin[binary.name] = [Subject([member], runtimes) for member in members if binary.is_thin]
         self._expected = source.targets
-        if targets:
+        if request.targets:
             everything = [package for subject in self._subjects.values() for package in subject.packages]
-            self._expected = list(targets(Subject(everything, runtimes)))
+            self._expected = list(request.targets(Subject(everything, runtimes)))
 
     def run(self) -> None:
         acted = [binary for binary in self._binaries if self._acted_in(binary)]
@@ -105,7 +106,7 @@ class _Check:
     def _check(self, binary: Binary) -> None:
         subject = self._subjects[binary.name]
         expected = self._expected or subject.held_targets()
-        findings = list(judge(subject, expected))
+        findings = list(judge(subject, expected, loading=self._loading))
         covered = measured_targets(subject, expected)
         libraries: dict[str, list[Target]] = {}
         needed = covered
@@ -129,7 +130,8 @@ class _Check:
         processor = processor_of(subject.name) or ""
         expected = variants_of(processor, self._source.targets)
         # What stays whole has other GPUs' code, and was reported when it was copied.
-        findings = [item for item in judge(subject, expected) if item.tag != "unexpected-target"]
+        judged = judge(subject, expected, loading=self._loading)
+        findings = [item for item in judged if item.tag != "unexpected-target"]
         if parent.code and not subject.may_have_code():
             cause = f"It has none of the device code of {parent.name}. Do not leave out the step dh_rocm_thin."
             findings.append(finding("missing-target", subject.name, None, cause, expected))

@@ -81,7 +81,7 @@ class _Check:
         self.verdict.rows.insert(position, Row(family.name, [] if note else asked, reach.narrowed(own), note))
 
     def _findings(self, family: InstalledFamily, view: View, subject: Subject, asked: list[Target]) -> list[Finding]:
-        findings = list(judge(subject, asked))
+        findings = list(judge(subject, asked, loading=self._request.loading))
         if _goes_by_prefix(view, subject) and (lacking := uncovered(asked, _declared_for(family, view))):
             findings.append(finding("missing-target", family.name, None, "Those are for another GPU.", lacking))
         for index, item in enumerate(findings):

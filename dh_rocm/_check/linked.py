@@ -23,6 +23,9 @@ from .rules import Request, TargetChoice, judge
 from .subject import ROCM_LIBRARY, Subject
 from .verdict import Row, Verdict
 
+# A library's other warnings are for its own maintainer.
+_WORTH_KNOWING = ("runtime-lacks-gpu", "not-loaded")
+
 
 class Reach(NamedTuple):
     """What some linked files get from their libraries."""
@@ -96,16 +99,18 @@ class LibraryCheck:
 
     def _judge(self, subject: Subject, targets: TargetChoice | None) -> list[Target]:
         asked = list(targets(subject)) if targets else []
-        findings = [item for item in judge(subject, asked or subject.held_targets()) if item.severity == ERROR]
+        row = Row(subject.name, asked, measured_targets(subject, asked))
+        if row in self._verdict.rows:
+            return row.covered
+        judged = judge(subject, asked or subject.held_targets(), loading=self._request.loading)
+        findings = [item for item in judged if item.severity == ERROR or item.tag in _WORTH_KNOWING]
         if owner := self._database.owner_of(subject.name) if findings else None:
             selected = prefix_processor((root.inside(subject.name) or "/")[1:])
             for index, item in enumerate(findings):
                 if item.tag == "missing-target":
                     findings[index] = as_wrong_choice(item, owner, selected, self._database)
-        row = Row(subject.name, asked, measured_targets(subject, asked))
-        if row not in self._verdict.rows:
-            self._verdict.add(subject, for_users(findings, self._request.gpus, subject))
-            self._verdict.rows.append(row)
+        self._verdict.add(subject, for_users(findings, self._request.gpus, subject))
+        self._verdict.rows.append(row)
         return row.covered
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .._formats.any_file import CODE_OBJECT, HOST_ELF
+from .._formats.any_file import HOST_ELF
 from .._formats.kernels import NOT_LINKED, UNDEFINED
 from .._formats.model import CodeObject, Unit
 from .._gpu.file_names import series_of
@@ -44,7 +44,7 @@ class Trials:
         self._known: dict[object, list[Trial]] = {}
 
     def of(self, item: Item, unit: Unit) -> list[Trial]:
-        if not is_for_hip(item, unit):
+        if not is_for_hip(unit):
             return []
         entries = tuple([(code.target, code.version, code.fixed_features) for code in unit.code])
         kind = (item.runtime, unit.compression, unit.is_bundle, entries)
@@ -53,9 +53,9 @@ class Trials:
         return self._known[kind]
 
 
-def is_for_hip(item: Item, unit: Unit) -> bool:
+def is_for_hip(unit: Unit) -> bool:
     """HIP loads bundles and bare code objects. OpenMP has a runtime of its own, and bitcode waits for a link."""
-    return not unit.is_relocatable and (unit.is_bundle or item.contents.form == CODE_OBJECT)
+    return not unit.is_relocatable and (unit.is_bundle or unit.extent is not None)
 
 
 def loadable_findings(question: Question, answers: Answers) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._formats.model import Effort
 from .._gpu import tables
@@ -20,6 +20,9 @@ from .loadable import Answers, loadable_findings
 from .subject import Subject, rocm_libraries
 from .tensile import tensile_findings
 
+if TYPE_CHECKING:
+    from .loading import Loading
+
 _HEADER_FOLDERS = f"{tables.HEADER_LIBRARIES} {tables.KERNEL_LIBRARIES}".lower().replace(" ", "|")
 _HIP_IN_A_HEADER = re.compile(
     rf'include\s*[<"]({_HEADER_FOLDERS})/|hip/hip_runtime|__HIP_|__HIPCC__|hipLaunchKernel|__device__|__global__'
@@ -29,19 +32,24 @@ TargetChoice = Callable[[Subject], Sequence[Target]]
 
 
 class Request(NamedTuple):
-    """What a check of finished files was asked."""
+    """What a check was asked."""
 
     targets: TargetChoice | None = None
     gpus: Sequence[Gpu] = ()  # where the question is whether it will run on this machine
     effort: Effort = Effort()
     place: Place = Place.ANYWHERE
+    loading: "Loading | None" = None  # if the real runtime is to be asked
 
 
-def judge(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
-    """Everything that the files alone decide. Whether having no code is a fault is for the caller to say."""
+def judge(
+    subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = (), loading: "Loading | None" = None
+) -> Iterator[Finding]:
+    """Yields all that the files and the runtime decide. Whether having no code is a fault is for the caller to say."""
     question = Question(subject, expected, frozenset(elsewhere))
+    answers, not_loaded = loading.ask(question) if loading else (Answers(), [])
+    yield from not_loaded
     yield from file_findings(subject)
-    yield from loadable_findings(question, Answers())
+    yield from loadable_findings(question, answers)
     yield from coverage_findings(subject, expected, elsewhere)
     yield from completeness_findings(question)
     yield from tensile_findings(question)

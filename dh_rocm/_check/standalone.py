@@ -117,7 +117,7 @@ class _Batch:
         all_absent = _absent_parts(subject, declared or expected)
         absent = all_absent & {target.processor for target in expected}
         note = _note(subject, has_parts=bool(all_absent))
-        findings = list(judge(subject, expected, absent))
+        findings = list(judge(subject, expected, absent, self._request.loading))
         if not asked:  # nothing was asked for, so SPIR-V is no surprise
             findings = [item for item in findings if (item.tag, item.targets) != ("unexpected-target", (SPIRV,))]
         if absent:

@@ -10,6 +10,7 @@ from .._check.verdict import Verdict
 from .._errors import InputError
 from .._formats.model import Effort
 from .._inventory.inputs import read_inputs
+from .._runtime.finder import Place
 from . import terminal
 from .check_report import print_verdict, verdict_json
 from .spec import CHECK
@@ -17,8 +18,30 @@ from .targets import request_for
 
 
 def run(options: Namespace) -> int:
-    effort = Effort(debug_info=True, whole_payloads=options.deep or not options.quick, kernels=True)
-    request = request_for(CHECK.name, options.targets, is_installed=options.installed)._replace(effort=effort)
+    request = _request(options)
+    try:
+        return _run(options, request)
+    finally:
+        if request.loading:
+            request.loading.close()
+
+
+def _request(options: Namespace) -> Request:
+    request = request_for(CHECK.name, options.targets, is_installed=options.installed)
+    is_in_build = not (options.installed or options.paths)
+    is_quick = options.quick and not options.deep
+    loads = not options.no_load and (options.load or (is_in_build and not is_quick))
+    effort = Effort(debug_info=True, whole_payloads=loads or not is_quick, kernels=True, keeps_names=loads)
+    request = request._replace(effort=effort, place=Place.HERE if is_in_build else request.place)
+    if not loads:
+        return request
+    from .._check.loading import Loading
+
+    place = Place.ON_THE_INSTALLED_RUNTIME if options.load else request.place
+    return request._replace(place=place, loading=Loading(was_asked_for=options.load))
+
+
+def _run(options: Namespace, request: Request) -> int:
     problems: list[str] = []
     is_quiet = bool(os.environ.get("DH_QUIET"))
     if options.installed:
@@ -28,7 +51,7 @@ def run(options: Namespace) -> int:
         if not (verdict.rows or problems or options.json):
             print("No installed package uses ROCm.")
     elif options.paths:
-        verdict = _check_paths(options, effort, request, problems)
+        verdict = _check_paths(options, request, problems)
     else:
         from .._control.config import read_config
         from .._debhelper.call import Call
@@ -41,20 +64,20 @@ def run(options: Namespace) -> int:
         read_config()  # its errors say more than debhelper's
         report = messages(CHECK.name, keeps_stdout_clear=options.json)
         call = Call.ask(CHECK.name, shared_arguments(CHECK, options), report)
-        verdict = check_packages(call, effort, request.targets) if call else Verdict()
+        verdict = check_packages(call, request) if call else Verdict()
         is_quiet = bool(call and call.is_quiet)
     if options.json:
-        terminal.print_json(verdict_json(verdict) | {"problems": problems})
+        terminal.print_json(verdict_json(verdict, request.loading) | {"problems": problems})
     else:
-        print_verdict(verdict, is_quiet=is_quiet)
+        print_verdict(verdict, request.loading, is_quiet=is_quiet)
     for problem in problems:
         terminal.complain(CHECK.name, problem)
     return 2 if problems else int(verdict.fails(options.fail_on or ERROR))
 
 
-def _check_paths(options: Namespace, effort: Effort, request: Request, problems: list[str]) -> Verdict:
+def _check_paths(options: Namespace, request: Request, problems: list[str]) -> Verdict:
     with terminal.progress() as progress:
-        inputs = read_inputs(options.paths, effort, progress)
+        inputs = read_inputs(options.paths, request.effort, progress)
     for item in inputs:
         problems += item.problems
         if item.is_upload and not item.packages and not item.problems and not options.json:

@@ -1,19 +1,25 @@
 """A verdict as text and as JSON."""
 
+from __future__ import annotations
+
 import textwrap
+from typing import TYPE_CHECKING
 
 from .._check.findings import ERROR, INFO, WARNING, Finding
-from .._check.verdict import Cell, Verdict
-from .._gpu.targets import spelled
+from .._check.verdict import Cell, Row, Verdict
+from .._gpu.targets import Target, spelled
 from . import terminal
 from .terminal import coloured, safe
+
+if TYPE_CHECKING:
+    from .._check.loading import Loading
 
 _COLOURS = {ERROR: terminal.RED, WARNING: terminal.YELLOW, INFO: terminal.BLUE}
 _CELL_COLOURS = {Cell.SERVED: terminal.GREEN, Cell.FAILED: terminal.RED}
 _MOST_COLUMNS = 16
 
 
-def verdict_json(verdict: Verdict) -> dict[str, object]:
+def verdict_json(verdict: Verdict, loading: Loading | None) -> dict[str, object]:
     def as_json(finding: Finding) -> dict[str, object]:
         keys = ("tag", "package", "path", "targets", "cause", "size", "paths", "severity", "remedy")
         return {key: getattr(finding, key) for key in keys} | {"cause": finding.explanation}
@@ -22,13 +28,19 @@ def verdict_json(verdict: Verdict) -> dict[str, object]:
         "findings": list(map(as_json, verdict.findings)),
         "overridden": list(map(as_json, verdict.overridden)),
         "packages": [
-            {"package": row.package, "expected": spelled(row.expected), "covered": spelled(verdict.covered(row))}
+            {
+                "package": row.package,
+                "expected": spelled(row.expected),
+                "covered": spelled(verdict.covered(row)),
+                "loaded": spelled(_loaded(verdict, row, loading)),
+            }
             for row in verdict.rows
         ],
+        "runtimes": sorted(loading.runtimes) if loading else [],
     }
 
 
-def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
+def print_verdict(verdict: Verdict, loading: Loading | None, *, is_quiet: bool) -> None:
     findings = [finding for finding in verdict.findings if not is_quiet or finding.severity != INFO]
     for finding in findings:
         words = [finding.tag, *finding.targets]
@@ -46,6 +58,25 @@ def print_verdict(verdict: Verdict, *, is_quiet: bool) -> None:
     if any(row.concerns_gpus for row in verdict.rows):
         print(end="\n" if findings else "")
         _print_table(verdict)
+        if loading and loading.runtimes:
+            _print_what_was_loaded(verdict, loading)
+
+
+def _loaded(verdict: Verdict, row: Row, loading: Loading | None) -> list[Target]:
+    loaded = loading.loaded_for(row.package) if loading else set()
+    return [target for target in loaded if verdict.cell(row, target.processor) is Cell.SERVED]
+
+
+def _print_what_was_loaded(verdict: Verdict, loading: Loading) -> None:
+    """Where the runtime was asked nothing at all, not-loaded has said so already."""
+    print(f"\nJudged by {' and '.join(sorted(loading.runtimes))} on stand-in GPUs. No kernel was executed.")
+    for row in verdict.rows:
+        served = [target for target in row.expected if verdict.cell(row, target.processor) is Cell.SERVED]
+        loaded = _loaded(verdict, row, loading)
+        groups = {"loaded": loaded, "only read": set(served).difference(loaded)}
+        if served and not row.note:
+            parts = [f"{verb} for {' '.join(spelled(targets))}" for verb, targets in groups.items() if targets]
+            print(f"{safe(row.package)}: {'; '.join(parts)}")
 
 
 def _print_table(verdict: Verdict) -> None:

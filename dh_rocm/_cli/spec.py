@@ -56,7 +56,9 @@ CHECK = Command(
         "--targets, else those of the package's field, else every target that the input holds.",
         "For a program, it also checks the libraries that the loader would find. With --installed, it checks packages "
         "through their ordinary paths, against this machine's GPUs or, with none, against their own targets.",
-        "It reads files, and runs nothing on a GPU. The tags are listed in dh-rocm(7).",
+        "In a build, and with --load, the installed HIP runtime also loads the code on a stand-in for each GPU, and "
+        "each kernel is looked up. No kernel is executed, none of the input's code runs, and no GPU is used. "
+        "The tags are listed in dh-rocm(7).",
     ),
     (
         Option(("--targets",), "Expect these targets; 'native' stands for this machine's GPUs.", "LIST"),
@@ -65,7 +67,9 @@ CHECK = Command(
         ),
         Option(("--fail-on",), "Fail on findings of this severity or worse.", "SEVERITY", ("error", "warning")),
         _JSON,
-        Option(("--quick",), "Judge large compressed bundles by their tables, and do not read them whole."),
+        Option(("--load",), "Have the installed HIP runtime load the code, and warn of what it is not asked about."),
+        Option(("--no-load",), "In a build: only read the files."),
+        Option(("--quick",), "Judge large compressed bundles by their tables. A build then loads nothing."),
         Option(("--deep",), "Read them whole, which is the default."),
     ),
     "*",

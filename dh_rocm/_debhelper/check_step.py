@@ -5,10 +5,9 @@ import os
 from .._check import measured
 from .._check.in_build import BuiltSource, Measurement, check_build
 from .._check.lintian import device_code_overrides
-from .._check.rules import TargetChoice
+from .._check.rules import Request
 from .._check.verdict import Verdict
 from .._control import lintian, package_files
-from .._formats.model import Effort
 from .._inventory.package import FIELD, OVERRIDES_FOLDER
 from .._split.plan import StoredPlan
 from .._system import files, state
@@ -16,9 +15,9 @@ from .call import Call
 from .members import exclusions_by_place
 
 
-def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> Verdict:
+def check_packages(call: Call, request: Request) -> Verdict:
     builds = call.plan()
-    if not builds.builds and not targets:
+    if not builds.builds and not request.targets:
         return Verdict()
     builds.require_unchanged()
     was_built_here = os.path.exists(state.STARTED)
@@ -40,7 +39,7 @@ def check_packages(call: Call, effort: Effort, targets: TargetChoice | None) -> 
         architecture=call.architecture,
         hip_builds={build.flavour for build in builds.builds if build.targets} or {""},
     )
-    verdict, measurements = check_build(source, effort, targets)
+    verdict, measurements = check_build(source, request)
     if not call.no_act:
         for measurement in measurements:
             _hand_on(measurement, call.multiarch)

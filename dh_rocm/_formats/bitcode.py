@@ -63,7 +63,10 @@ def _read_constant(data: Window, contents: Contents) -> bool:
     if len(head) <= len(bundle.MAGIC):
         return False
     if head.startswith((bundle.MAGIC, compressed_bundle.MAGIC)):
+        first = len(contents.units)
         read_bundles(data, contents)
+        # The constant was decoded from bits, so its offsets are not the file's.
+        contents.units[first:] = [unit._replace(extent=None) for unit in contents.units[first:]]
     elif head.startswith(offload_binary.MAGIC):
         offload_binary.read_offload_binaries(data, contents)
     else:

@@ -10,7 +10,7 @@ from .._gpu.targets import SPIRV, Target, parse_id
 from . import limits
 from .code_object import HEADER_SIZE, read_payload
 from .kernels import compared
-from .model import CodeObject, Contents, Unit
+from .model import CodeObject, Contents, Extent, Unit
 from .window import Window
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -21,20 +21,16 @@ _LONGEST_ID = 200
 Entry = tuple[bytes, int, int]  # ID, offset, size
 
 
-def read_bundle(
-    window: Window, contents: Contents, readable: int | None = None, compression: int = 0, stored_share: float = 1.0
-) -> int:
-    """Returns the bundle's length. Past `readable`, bytes were not decompressed and entries go by their IDs."""
+def read_bundle(window: Window, contents: Contents, readable: int | None = None, packed: Unit | None = None) -> int:
+    """Returns the bundle's length. Past `readable`, bytes were not decompressed and entries go by their IDs.
+
+    `packed` is a unit without code, which says how the bundle is stored if it is compressed.
+    """
     entries, end = read_table(window, window.size if readable is None else readable)
     for _, offset, size in entries:
         end = max(end, offset + size)
-    add_entries(
-        window,
-        entries,
-        contents,
-        readable,
-        Unit((), compression=compression, stored_share=stored_share, is_bundle=True),
-    )
+    unit = packed or Unit((), is_bundle=True, extent=Extent(window.start, end))
+    add_entries(window, entries, contents, readable, unit)
     window.part(0, end, "the bundle")
     return end
 
@@ -60,7 +56,8 @@ def add_entries(
                     code.append(read_payload(payload, target, contents))
     finally:
         if code or is_for_amd:
-            contents.add_unit(Unit(compared(code), *unit[1:]) if unit else Unit(compared(code), is_relocatable=True))
+            empty = unit or Unit((), is_relocatable=True)
+            contents.add_unit(empty._replace(code=compared(code)))
 
 
 def _peek_version(payload: Window, readable: int) -> int:

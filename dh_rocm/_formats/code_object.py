@@ -8,7 +8,7 @@ from .._errors import FormatError
 from .._gpu.tables import PROCESSOR_BY_MACH
 from .._gpu.targets import SPIRV, Target, has_feature, parse_id
 from . import elf, kernels, limits
-from .model import CodeObject, Contents, Unit
+from .model import CodeObject, Contents, Extent, Unit
 from .window import Window
 
 BITCODE_MAGIC = b"BC\xc0\xde"
@@ -28,7 +28,10 @@ def is_code_object(head: bytes) -> bool:
 def read_bare(window: Window, contents: Contents) -> None:
     contents.breaks_strip = contents.breaks_dwz = True
     code = _read(window, window.peek(0, HEADER_SIZE), None, contents)
-    contents.add_unit(Unit((code,), is_relocatable=bool(contents.member) and code.flaw == kernels.NOT_LINKED))
+    is_relocatable = bool(contents.member) and code.flaw == kernels.NOT_LINKED
+    # OpenMP's images are not given to HIP, and may have been decompressed.
+    extent = None if contents.has_offload_images else Extent(window.start, window.size)
+    contents.add_unit(Unit((code,), is_relocatable=is_relocatable, extent=extent))
 
 
 def read_payload(window: Window, label: Target, contents: Contents) -> CodeObject:

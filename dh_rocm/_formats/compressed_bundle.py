@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._errors import FormatError
 from . import limits
 from .bundle import read_bundle
-from .model import Contents
+from .model import Contents, Extent, Unit
 from .window import Window
 
 if TYPE_CHECKING:
@@ -37,14 +37,14 @@ def read_compressed_bundle(window: Window, contents: Contents) -> int:
         head = bundle.head()
         contents.decompressed += len(head)
         raw = Window(lambda size, offset: head[offset : offset + size], bundle.raw_size)
-        read_bundle(raw, contents, len(head), bundle.version, bundle.length / bundle.raw_size)
+        read_bundle(raw, contents, len(head), bundle.empty_unit())
     else:
         from .spool import Spool
 
         with Spool() as spool, _memory_for(bundle.raw_size) as has_memory:
             raw = bundle.inflate_in_memory() if has_memory and bundle.is_one_zstd_frame() else bundle.inflate(spool)
             contents.decompressed += raw.size
-            read_bundle(raw, contents, None, bundle.version, bundle.length / max(raw.size, 1))
+            read_bundle(raw, contents, None, bundle.empty_unit())
     limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
     return bundle.length
 
@@ -83,6 +83,7 @@ class CompressedBundle:
         limits.enforce(self.raw_size, limits.DECOMPRESSED_BUNDLE, "the decompressed size of a bundle")
         if self.method not in (ZLIB, ZSTD):
             raise FormatError(f"compression method {self.method} is not known")
+        self._offset = window.start
         self._start = PREFIX.size + sizes.size
         # Version 1 does not say where it ends, so its length is known only once it has been inflated.
         self.length: int = total[0] if total else 0
@@ -90,6 +91,11 @@ class CompressedBundle:
             self._data = window.part(self._start, self.length - self._start, "a compressed bundle")
         else:
             self._data = window.rest(self._start)
+
+    def empty_unit(self) -> Unit:
+        share = self.length / max(self.raw_size, 1)
+        extent = Extent(self._offset, self.length)
+        return Unit((), compression=self.version, stored_share=share, is_bundle=True, extent=extent)
 
     def head(self) -> bytes:
         head = b""

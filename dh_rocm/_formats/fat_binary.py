@@ -35,7 +35,9 @@ def _read_one(window: Window, offset: int, contents: Contents, jobs: Jobs) -> in
     length = compressed_bundle.length_if_large(window) if is_compressed and contents.effort.whole_payloads else 0
     is_alone = offset == 0 and length == window.size
     if 0 < length <= _LARGEST_JOB and not is_alone:
-        copy = Window.of_bytes(window.read(0, length, "a compressed bundle"))  # the file may be a stream
+        copy = window.part(0, length, "a compressed bundle").in_memory(
+            "a compressed bundle"
+        )  # the file may be a stream
         jobs.start(lambda: _read_apart(copy, contents), contents.absorb)
         limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
         return length

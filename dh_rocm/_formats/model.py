@@ -39,6 +39,11 @@ class CodeObject(NamedTuple):
         return self.kernel_count == 0 and self.lacked_count > 0
 
 
+class Extent(NamedTuple):
+    offset: int
+    size: int
+
+
 class Unit(NamedTuple):
     """The device code of one translation unit. The runtime picks from each unit by itself."""
 
@@ -48,6 +53,7 @@ class Unit(NamedTuple):
     stored_share: float = 1.0  # bytes in the file for each byte of code
     is_relocatable: bool = False  # a later link makes the code that is loaded
     is_bundle: bool = False
+    extent: Extent | None = None  # of the bytes in the file that HIP is given, if they are there in one piece
 
     @property
     def targets(self) -> frozenset[Target]:

@@ -36,6 +36,16 @@ class Window:
     def of_zeros(cls, size: int) -> Window:
         return cls(lambda length, _: bytes(length), size)
 
+    @property
+    def start(self) -> int:
+        """Its offset in the file or the bytes that it is a part of."""
+        return self._start
+
+    def in_memory(self, what: str) -> Window:
+        """Returns a copy that has the same start."""
+        data, start = self.read(0, self.size, what), self._start
+        return Window(lambda size, offset: data[offset - start : offset - start + size], self.size, start)
+
     def read(self, offset: int, size: int, what: str) -> bytes:
         if offset < 0 or size < 0 or offset + size > self.size:
             raise self._overrun(offset, size, what)

@@ -95,7 +95,7 @@ def adopt_thin_members(path: str, contents: Contents, find: Callable[[str], File
             if member is None or found.thin_members:
                 raise FormatError("the thin archive refers to it, but it is not a file of this input")
             for unit in found.units:
-                contents.add_unit(unit._replace(name=name))
+                contents.add_unit(unit._replace(name=name, extent=None))
             contents.foreign |= found.foreign
             contents.calls_rocm |= found.calls_rocm
             if found.error:

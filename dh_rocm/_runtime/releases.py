@@ -161,6 +161,7 @@ class Refusal(NamedTuple):
 
     summary: str  # the same for each unit that fails in the same way, such as "refuses it with hipErrorInvalidImage"
     details: str = ""  # its own words, or the kernels that it did not find
+    lacking: tuple[str, ...] = ()  # those kernels, if it loaded the unit
     is_caused_by_cache: bool = False
 
     def sentence(self, runtime: str) -> str:

@@ -194,7 +194,7 @@ def test_code_without_kernels_is_an_error_only_if_each_release_takes_it(cc, tmp_
 @pytest.mark.parametrize(
     ("gpus", "override", "code", "remedy"),
     [
-        ("gfx1032", "10.3.0", "gfx1032", "Unset HSA_OVERRIDE_GFX_VERSION"),
+        ("gfx1102", "11.0.0", "gfx1102", "Unset HSA_OVERRIDE_GFX_VERSION"),
         ("gfx1103", "", "gfx1100", "HSA_OVERRIDE_GFX_VERSION=11.0.0"),
         ("gfx1103", "", "gfx1100 gfx1102", "HSA_OVERRIDE_GFX_VERSION=11.0.2"),
         ("gfx1103", "10.3.0", "gfx1100", "HSA_OVERRIDE_GFX_VERSION=11.0.0"),

@@ -1,0 +1,181 @@
+"""Asks the installed HIP runtime about a subject's code, and notes what it was not asked about."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._errors import Error
+from .._formats.kernels import NOT_LINKED
+from .._formats.model import CodeObject, Unit
+from .._gpu.targets import SPIRV, Target, has_feature, members_of, served_modes
+from .._inventory.unpack import plain_files
+from .._runtime.loader import Load, Machine, Outcome, load_all
+from .._runtime.releases import Refusal
+from .._runtime.stand_in import StandIn, Unavailable
+from .duties import Question
+from .findings import INFO, WARNING, Finding, finding
+from .loadable import Answers, Trial, Trials, is_for_hip
+from .subject import Item, Subject
+
+
+class _Task(NamedTuple):
+    item: Item
+    unit: Unit
+    trial: Trial
+
+    @property
+    def code(self) -> list[CodeObject]:
+        return [self.unit.code[position] for position in self.trial.choices]
+
+
+class Loading:
+    """Lasts for one run of the check. close() removes its temporary files."""
+
+    def __init__(self, *, was_asked_for: bool) -> None:
+        self.runtimes: set[str] = set()  # the names of those that loaded something
+        self._severity = WARNING if was_asked_for else INFO
+        self._stand_in: StandIn | Unavailable | None = None
+        # By package, and also by the name of its subject.
+        self._loaded: dict[str, set[Target]] = defaultdict(set)
+        self._not_loaded: dict[str, set[Target]] = defaultdict(set)
+
+    def close(self) -> None:
+        if isinstance(self._stand_in, StandIn):
+            self._stand_in.close()
+
+    def loaded_for(self, package: str) -> set[Target]:
+        """Returns the targets for which the runtime has loaded all of a package's code."""
+        return self._loaded[package] - self._not_loaded[package]
+
+    def ask(self, question: Question) -> tuple[Answers, list[Finding]]:
+        """Returns the runtime's answers, and a finding for each reason for which some are lacking."""
+        subject, trials = question.subject, Trials(question)
+        skipped: dict[str, list[tuple[Item, Target]]] = defaultdict(list)
+        tasks: dict[Machine, list[_Task]] = defaultdict(list)
+        for item in subject.code:
+            for unit in item.contents.units:
+                if reason := _why_not(item, unit):
+                    skipped[reason] += [(item, target) for target in _users(unit, question)]
+                    continue
+                for task in (_Task(item, unit, trial) for trial in trials.of(item, unit)):
+                    if gpu := _gpu_for(task):
+                        tasks[Machine(item.runtime.library, gpu)].append(task)
+                    else:
+                        skipped["no GPU that the runtime knows would use its generic code"].append(
+                            (item, task.trial.target)
+                        )
+        by_trial: dict[tuple[int, Target], Refusal | None] = {}
+        started = set()
+        for task, outcome in self._outcomes(subject, tasks):
+            if isinstance(outcome, Unavailable):
+                skipped[str(outcome)].append((task.item, task.trial.target))
+                continue
+            by_trial[id(task.unit), task.trial.gpu] = outcome
+            started.add(task.trial.target.processor)
+            self.runtimes.add(task.item.runtime.name)
+            for name in (subject.name, task.item.package):
+                (self._not_loaded if outcome else self._loaded)[name].add(task.trial.target)
+        findings = [self._not_asked(subject, reason, cases) for reason, cases in skipped.items() if cases]
+        return Answers(by_trial, frozenset(started)), findings
+
+    def _outcomes(self, subject: Subject, tasks: dict[Machine, list[_Task]]) -> Iterator[tuple[_Task, Outcome]]:
+        if not tasks:
+            return
+        try:
+            stand_in = self._compiled_stand_in()
+            with tempfile.TemporaryDirectory(prefix="dh-rocm-") as folder:
+                files = _files_of(subject, [task.item for own in tasks.values() for task in own], folder)
+                work = {machine: [_load_of(task, files) for task in own] for machine, own in tasks.items()}
+                outcomes = load_all(stand_in, work)
+        except (Error, OSError) as problem:
+            failure = problem if isinstance(problem, Unavailable) else _lack_of_room(problem)
+            outcomes = {machine: [failure] * len(own) for machine, own in tasks.items()}
+        for machine, own in tasks.items():
+            yield from zip(own, outcomes[machine], strict=True)
+
+    def _compiled_stand_in(self) -> StandIn:
+        if self._stand_in is None:
+            try:
+                self._stand_in = StandIn()
+            except Unavailable as failure:
+                self._stand_in = failure
+        if isinstance(self._stand_in, Unavailable):
+            raise self._stand_in
+        return self._stand_in
+
+    def _not_asked(self, subject: Subject, reason: str, cases: list[tuple[Item, Target]]) -> Finding:
+        for item, target in cases:
+            for name in (subject.name, item.package):
+                self._not_loaded[name].add(target)
+        first, *others = dict.fromkeys((item.package, item.path) for item, _ in cases)
+        which = f"This file and {len(others)} more were" if others else "It was"
+        cause = f"{which} only read, since {reason.rstrip('.')}."
+        return finding("not-loaded", *first, cause, (target for _, target in cases))._replace(
+            own_severity=self._severity
+        )
+
+
+def _why_not(item: Item, unit: Unit) -> str:
+    """Returns nothing if the unit can be given to the installed runtime."""
+    if item.contents.error or any(code.label for code in unit.code):
+        return "it is damaged or mislabelled"
+    if unit.is_relocatable or any(code.flaw == NOT_LINKED for code in unit.code):
+        return "its device code is not linked yet"
+    if not is_for_hip(unit):
+        return "its device code is in a form that HIP does not load by itself"
+    if unit.extent is None:
+        return "its bundles are in bitcode or in other files"
+    return "" if item.runtime.library else item.runtime.why_not_installed
+
+
+def _users(unit: Unit, question: Question) -> list[Target]:
+    """Returns the expected targets that the unit has code for."""
+    return [target for target in question.expected if served_modes(unit.targets, frozenset([target]))]
+
+
+def _gpu_for(task: _Task) -> Target | None:
+    """A generic target is tried on the first of its GPUs that would load that code."""
+    gpu, runtime = task.trial.gpu, task.item.runtime
+    if gpu.processor == SPIRV:
+        return None
+    if not gpu.is_generic:
+        return gpu
+    for member in members_of(gpu.processor):
+        sramecc = (gpu.sramecc or "+") if has_feature(member, "sramecc") else ""
+        candidate = Target(member, sramecc, gpu.xnack)
+        is_known = not candidate.is_generic and not runtime.lacks(member)
+        if is_known and runtime.choices(task.unit, candidate) == task.code:
+            return candidate
+    return None
+
+
+def _files_of(subject: Subject, items: list[Item], folder: str) -> dict[tuple[str, str], str]:
+    """Returns a file that the runtime can map for each item, by package and path. Copies go into `folder`."""
+    wanted = {(item.package, item.path) for item in items}
+    files = {}
+    for number, package in enumerate(subject.packages):
+        if paths := sorted(path for name, path in wanted if name == package.name and path in package.files):
+            os.mkdir(f"{folder}/{number}")
+            for path, file in plain_files(package, paths, f"{folder}/{number}").items():
+                files[package.name, path] = file
+    return files
+
+
+def _load_of(task: _Task, files: dict[tuple[str, str], str]) -> Load:
+    """Where releases differ in the code that they take, only the kernels that each choice has are looked up."""
+    assert task.unit.extent
+    return Load(
+        file=files[task.item.package, task.item.path],
+        offset=task.unit.extent.offset,
+        size=task.unit.extent.size,
+        kernels=frozenset.intersection(*(code.kernels or frozenset() for code in task.code)),
+        code_size=sum(code.size for code in task.unit.code),
+        is_compressed=bool(task.unit.compression),
+    )
+
+
+def _lack_of_room(problem: Exception) -> Unavailable:
+    cause = problem.strerror if isinstance(problem, OSError) else problem
+    return Unavailable(f"a temporary copy could not be made: {cause}. Set TMPDIR to a folder with room for it")

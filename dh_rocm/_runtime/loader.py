@@ -1,0 +1,201 @@
+"""Has the real HIP runtime load units of device code, in a child process for each stand-in GPU."""
+
+import marshal
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import NamedTuple
+
+from .._gpu.targets import Target
+from .._system.jobs import Jobs
+from .releases import Refusal
+from .stand_in import StandIn, Unavailable
+
+_PROBE = os.path.join(os.path.dirname(__file__), "probe.py")
+# A load takes milliseconds. These leave room for a machine that is a thousand times slower.
+_SECONDS, _BYTES_A_SECOND = 30, 1 << 20
+_LOG_PREFIX = re.compile(r"^:\d:.*? us: *(\d+: *)?(\[[^]]*tid:[^]]*\] *)?")
+_LONGEST_QUOTE, _LONGEST_NAME = 240, 60
+
+
+class Load(NamedTuple):
+    """A bundle or a bare code object, and the kernels that it must have."""
+
+    file: str
+    offset: int
+    size: int
+    kernels: frozenset[bytes]
+    code_size: int  # of the code for this GPU, which sets the time limit
+    is_compressed: bool
+
+
+class Machine(NamedTuple):
+    library: str  # the runtime's file
+    gpu: Target
+
+
+Outcome = Refusal | Unavailable | None  # None if it loaded, with all its kernels
+
+
+def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[Machine, list[Outcome]]:
+    """Returns an outcome for each load. The machines share the cores."""
+    outcomes: dict[Machine, list[Outcome]] = {}
+    judges = [_Judge(stand_in, machine) for machine in work]
+    with Jobs() as jobs:
+        try:
+            for judge, (machine, loads) in zip(judges, work.items(), strict=True):
+                jobs.start(partial(judge.outcomes_of, loads), partial(outcomes.__setitem__, machine))
+            jobs.finish()
+        finally:
+            for judge in judges:
+                judge.is_cancelled = True  # after Ctrl-C, no child may be started again
+    return outcomes
+
+
+class _Judge:
+    """A refusal counts only if a second process repeats it, and the runtime can load its own kernels."""
+
+    def __init__(self, stand_in: StandIn, machine: Machine) -> None:
+        self.is_cancelled = False
+        self._first = _Child(stand_in, machine, {})
+        self._second = _Child(stand_in, machine, {"AMD_COMGR_CACHE": "0"})
+        self._control = _Child(stand_in, machine, {"AMD_COMGR_CACHE": "0"})
+        self._is_trusted = False
+
+    def outcomes_of(self, loads: Sequence[Load]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        fatal: dict[str, Refusal] = {}  # by file, so that each of its other units does not cost a crash or a wait
+        with closing(self._first), closing(self._second), closing(self._control):
+            try:
+                for load in loads:
+                    if self.is_cancelled:
+                        break
+                    refusal = fatal.get(load.file) or self._refusal_of(load)
+                    if refusal and not self._second.is_running:
+                        fatal[load.file] = refusal
+                    outcomes.append(refusal)
+            except Unavailable as failure:
+                outcomes += [failure] * (len(loads) - len(outcomes))
+        return outcomes
+
+    def _refusal_of(self, load: Load) -> Refusal | None:
+        refusal = self._first.load(load)
+        if refusal is None or self.is_cancelled:
+            return None
+        repeated = self._second.load(load)
+        if repeated is None:
+            return refusal._replace(is_caused_by_cache=True) if load.is_compressed else None
+        if not self._is_trusted:
+            self._control.require_working()
+            self._control.close()
+            self._is_trusted = True
+        return repeated
+
+
+class _Child:
+    """A process that is started when it is needed, and again after it has died."""
+
+    def __init__(self, stand_in: StandIn, machine: Machine, variables: Mapping[str, str]) -> None:
+        self._stand_in = stand_in
+        self._machine = machine
+        self._variables = variables
+        self._environment: dict[str, str] = {}
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    def load(self, load: Load) -> Refusal | None:
+        seconds = _SECONDS + load.code_size // _BYTES_A_SECOND
+        kind, text, words = self._ask(seconds, os.path.abspath(load.file), load.offset, load.size, list(load.kernels))
+        if kind == "unable" or text in ("hipErrorOutOfMemory", "SIGKILL"):
+            raise Unavailable(f"the runtime's process could not go on: {text}")
+        if kind == "failed":
+            return Refusal(f"refuses it with {text}", words)
+        if kind == "incomplete":
+            lacking = tuple(sorted(text.split("\0")))
+            details = f"{len(lacking)} of {len(load.kernels)}, such as {lacking[0][:_LONGEST_NAME]}"
+            return Refusal("loads it without some kernels", details, lacking=lacking)
+        if kind == "died":
+            return Refusal("hangs on it" if text == "SIGALRM" else f"crashes on it with {text}", words)
+        return None
+
+    def require_working(self) -> None:
+        kind, text, words = self._ask(_SECONDS)
+        if kind != "done":
+            raise Unavailable(f"the runtime cannot load even its own kernels on the stand-in: {text} {words}".strip())
+
+    def close(self) -> None:
+        if self._process:
+            process, self._process = self._process, None
+            with self._log, suppress(BrokenPipeError), process:
+                process.kill()
+
+    def _ask(self, *request: int | str | list[bytes]) -> tuple[str, str, str]:
+        if self._process is None:
+            self._start()
+        assert self._process and self._process.stdin
+        with suppress(BrokenPipeError):  # the reply says why
+            self._process.stdin.write(marshal.dumps(request))
+            self._process.stdin.flush()
+        return self._reply()
+
+    def _start(self) -> None:
+        command = [sys.executable, "-I", "-S", _PROBE, self._machine.library, str(_SECONDS)]
+        try:
+            self._environment = self._environment or self._new_environment()
+            self._log = tempfile.TemporaryFile("a+b", buffering=0, dir=self._stand_in.folder)  # noqa: SIM115
+            self._process = subprocess.Popen(
+                command,
+                env=self._environment,
+                cwd=self._stand_in.folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+            )
+        except OSError as failure:
+            raise Unavailable(f"the runtime's process cannot be started: {failure.strerror}") from None
+        kind, text, words = self._reply()
+        if kind != "done":
+            self.close()
+            reason = "it hangs" if text == "SIGALRM" else text
+            raise Unavailable(f"the runtime does not start on a stand-in for this GPU: {reason}. {words}".rstrip(". "))
+
+    def _new_environment(self) -> dict[str, str]:
+        """Nothing of the user's is passed on: no GPU variable, no cache, and no library but the runtime's own."""
+        return {
+            **self._stand_in.environment([self._machine.gpu]),
+            **self._variables,
+            "LD_LIBRARY_PATH": os.path.dirname(self._machine.library),
+            "TMPDIR": self._stand_in.folder,
+            "AMD_LOG_LEVEL": "1",  # errors
+        }
+
+    def _reply(self) -> tuple[str, str, str]:
+        """Returns probe.py's reply, or "died" with the signal; and then what the runtime wrote meanwhile."""
+        assert self._process and self._process.stdout
+        try:
+            kind, text = marshal.load(self._process.stdout)
+        except EOFError:
+            status = self._process.wait()
+            is_named = -status in list(signal.Signals)
+            kind, text = "died", signal.Signals(-status).name if is_named else f"exit status {status}"
+        words = _quoted(os.pread(self._log.fileno(), 1 << 14, 0)) if kind != "done" else ""
+        self._log.truncate(0)
+        if kind == "died":
+            self.close()
+        return kind, text, words
+
+
+def _quoted(log: bytes) -> str:
+    """Returns the runtime's messages on one line, without their times and places in its source."""
+    lines = (_LOG_PREFIX.sub("", line).strip(' ."') for line in log.decode(errors="replace").splitlines())
+    text = "; ".join(dict.fromkeys(filter(None, lines)))
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}.."
