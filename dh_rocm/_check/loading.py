@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._errors import Error
 from .._formats.kernels import NOT_LINKED
 from .._formats.model import CodeObject, Unit
-from .._gpu.targets import SPIRV, Target, has_feature, members_of, served_modes
+from .._gpu.targets import SPIRV, Target, in_mode, members_of, served_modes
 from .._inventory.unpack import plain_files
 from .._runtime.loader import Load, Machine, Outcome, load_all
 from .._runtime.releases import Refusal
@@ -143,8 +143,7 @@ def _gpu_for(task: _Task) -> Target | None:
     if not gpu.is_generic:
         return gpu
     for member in members_of(gpu.processor):
-        sramecc = (gpu.sramecc or "+") if has_feature(member, "sramecc") else ""
-        candidate = Target(member, sramecc, gpu.xnack)
+        candidate = in_mode(member, gpu.sramecc or "+", gpu.xnack)
         is_known = not candidate.is_generic and not runtime.lacks(member)
         if is_known and runtime.choices(task.unit, candidate) == task.code:
             return candidate

@@ -150,6 +150,18 @@ THIN = Command(
     "1",
     environment=(_TOPOLOGY, _OVERRIDE, _VISIBLE),
 )
+SIMULATE = Command(
+    "dh-rocm simulate",
+    "run a command on stand-in GPUs, which execute no kernel",
+    (
+        "Runs COMMAND on the real HIP runtime, with one stand-in GPU for each target, and no real one. Kernels "
+        "are loaded and their launches accepted, but they are not executed, so all their results are wrong.",
+        "Afterwards it names each kernel that the command registered and that has no code for one of the GPUs. It "
+        "exits with the command's status, or 1 if that is 0 and there is such a kernel. Signals are passed on.",
+    ),
+    (Option(("--targets",), "Stand in for these GPUs, such as gfx90a:xnack+ or gfx1100.", "LIST"),),
+    "command",
+)
 GPUS = Command(
     "dh-rocm gpus",
     "list this machine's AMD GPUs",
@@ -164,7 +176,7 @@ ENV = Command(
 )
 
 DEBHELPER_COMMANDS = (CHECK, CONTROL, RUN, SPLIT)
-SUBCOMMANDS = (INSPECT, THIN, GPUS, ENV)
+SUBCOMMANDS = (INSPECT, THIN, SIMULATE, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),

@@ -17,13 +17,18 @@ def request_for(command: str, text: str | None, *, is_installed: bool = False) -
         return _native_request(command, needs_gpu=False) if is_installed else Request()
     if text.strip().lower() == "native":
         return _native_request(command, needs_gpu=True)
+    targets = listed_targets(command, text)
+    return Request(lambda _: targets, place=Place.HERE if is_installed else Place.ANYWHERE)
+
+
+def listed_targets(command: str, text: str) -> tuple[Target, ...]:
     try:
         listed = parse_target_list(text)
     except TargetListError as failure:
         raise InputError(f"--targets: {failure}") from None
     for warning in listed.warnings:
         terminal.complain(command, warning, "warning")
-    return Request(lambda _: listed.targets, place=Place.HERE if is_installed else Place.ANYWHERE)
+    return listed.targets
 
 
 def _native_request(command: str, *, needs_gpu: bool) -> Request:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from .._errors import InputError
@@ -51,10 +51,10 @@ class Topology(NamedTuple):
         return f"no AMD GPU of this machine can be used ({reasons})" if reasons else NO_GPU
 
 
-def read_topology() -> Topology:
-    folder = os.environ.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
+def read_topology(environment: Mapping[str, str] = os.environ) -> Topology:
+    folder = environment.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
     nodes = f"{folder}/nodes" if os.path.isdir(f"{folder}/nodes") else folder
-    _override("HSA_OVERRIDE_GFX_VERSION")  # a wrong value is reported with or without a GPU
+    _override("HSA_OVERRIDE_GFX_VERSION", environment)  # a wrong value is reported with or without a GPU
     topology = Topology([], [], [], [])
     if folder != _TOPOLOGY and not os.path.isdir(folder):
         topology.warnings.append(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder")
@@ -65,13 +65,15 @@ def read_topology() -> Topology:
             topology.unreadable.append(node)
             topology.warnings.append(f"topology node {node} cannot be read, and may be a GPU")
         elif properties["gfx_target_version"]:
-            gpu = _gpu(node, properties, number=len(topology.gpus))
+            gpu = _gpu(node, properties, len(topology.gpus), environment)
             if folder == _TOPOLOGY and (reason := _lack_of_access(properties)):
                 topology.unavailable.append((gpu, reason))
             else:
                 topology.gpus.append(gpu)
-    _hide(topology, "ROCR_VISIBLE_DEVICES")
-    _hide(topology, "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES")
+    hips_own = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in environment else "CUDA_VISIBLE_DEVICES"
+    for variable in ("ROCR_VISIBLE_DEVICES", hips_own):
+        if variable in environment:
+            _hide(topology, variable, environment[variable])
     return topology
 
 
@@ -119,13 +121,13 @@ def _uses_xnack(gpu: Gpu) -> bool:
     return asked == "1" and has_feature(gpu.hardware, "xnack")
 
 
-def _gpu(node: str, properties: dict[str, int], number: int) -> Gpu:
+def _gpu(node: str, properties: dict[str, int], number: int, environment: Mapping[str, str]) -> Gpu:
     version = properties["gfx_target_version"]
     hardware = _processor(version // 10000, version // 100 % 100, version % 100)
     variable = f"HSA_OVERRIDE_GFX_VERSION_{node}"
-    if not os.environ.get(variable):
+    if not environment.get(variable):
         variable = "HSA_OVERRIDE_GFX_VERSION"
-    processor = _override(variable) or hardware
+    processor = _override(variable, environment) or hardware
     sramecc = ""
     if "capability" in properties:
         sramecc = "+" if properties["capability"] & _HAS_SRAMECC else "-"
@@ -145,12 +147,10 @@ def _lack_of_access(properties: dict[str, int]) -> str:
     return ""
 
 
-def _hide(topology: Topology, variable: str) -> None:
+def _hide(topology: Topology, variable: str, value: str) -> None:
     """The variable lists the visible GPUs by number or by the start of a UUID, and ends at a word that names none."""
-    if variable not in os.environ:
-        return
     visible: list[Gpu] = []
-    for word in os.environ[variable].upper().replace(" ", "").split(","):
+    for word in value.upper().replace(" ", "").split(","):
         by_uuid = [gpu for gpu in topology.gpus if word.startswith("GPU-") and gpu.uuid.startswith(word)]
         named = topology.gpus[int(word) : int(word) + 1] if re.fullmatch(r"[0-9]{1,9}", word) else by_uuid
         if len(named) != 1 or named[0] in visible:
@@ -172,8 +172,8 @@ def _properties(path: str) -> dict[str, int]:
     return {name: int(value) for name, value in rows if name != "gfx_target_version" or len(value) < 10}
 
 
-def _override(variable: str) -> str:
-    text = os.environ.get(variable, "")
+def _override(variable: str, environment: Mapping[str, str]) -> str:
+    text = environment.get(variable, "")
     match = re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", text)
     if text and not match:
         raise InputError(f"{variable} is '{text}', not a version such as 10.3.0. Correct it or unset it.")

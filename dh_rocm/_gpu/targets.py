@@ -47,6 +47,15 @@ def has_feature(processor: str, feature: str) -> bool:
     return processor in tables.PROCESSORS_BY_FEATURE[feature].split()
 
 
+def in_mode(processor: str, sramecc: str, xnack: str) -> Target:
+    """Returns a GPU with those of the two settings that it has."""
+    return Target(
+        processor,
+        sramecc if has_feature(processor, "sramecc") else "",
+        xnack if has_feature(processor, "xnack") else "",
+    )
+
+
 def serves(code: str, gpu: str) -> bool:
     """Whether code for one processor runs on another, features aside."""
     return code in (gpu, _GENERIC_OF.get(gpu))

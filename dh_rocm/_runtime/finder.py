@@ -83,13 +83,11 @@ class RuntimeFinder:
         library = _installed(soname)
         if library is None:
             return _runtime(soname, version, oldest, why=f"it would use {soname}, which is not installed")
-        installed = max(version, _version_in(library), key=len)
+        installed = _version_in(library)
         if len(installed) > 1 and installed[:2] < oldest:
             why = f"its package depends on HIP {_dotted(oldest)} or later, and {_dotted(installed)} is installed"
             return _runtime(soname, version, oldest, why=why)
-        if os.environ.get("DPKG_ROOT", "").strip("/"):
-            return _runtime(soname, installed, why="a runtime below DPKG_ROOT is not run")
-        return _runtime(soname, installed)._replace(library=library)
+        return runtime_in(library)
 
     def _beside(self, package: Package, path: str) -> Runtime | None:
         """Those of the linked files in the nearest folder that has any."""
@@ -108,17 +106,8 @@ class RuntimeFinder:
             return _one_of(runtimes)
         is_for_linking = not _BRING_THE_HEADERS.isdisjoint(relations.packages_in(depends))
         if self._place is Place.ON_THE_INSTALLED_RUNTIME or (self._place is Place.HERE and is_for_linking):
-            return self._newest_installed
+            return newest_installed_runtime()
         return ANY_RUNTIME
-
-    @cached_property
-    def _newest_installed(self) -> Runtime:
-        """Without the development package's link, the sonames are tried from one beyond the table's newest."""
-        newest = RELEASES[-1].version[0] + 1
-        for soname in (_FOR_LINKING, *(f"{_FOR_LINKING}.{major}" for major in range(newest, 4, -1))):
-            if _installed(soname):
-                return self._by_soname(soname, ())
-        return Runtime(why_not_installed="no HIP runtime is installed")
 
     def _linked_by_folder(self, package: Package) -> dict[str, set[Runtime]]:
         if id(package) not in self._by_folder:
@@ -147,6 +136,24 @@ class RuntimeFinder:
                     for name in {match[0], match[1] + ".".join(match[2].split(".")[:2])}:
                         copies[name].append((package, path))
         return copies
+
+
+@cache
+def newest_installed_runtime() -> Runtime:
+    """Without the development package's link, the sonames are tried from one beyond the table's newest."""
+    newest = RELEASES[-1].version[0] + 1
+    for soname in (_FOR_LINKING, *(f"{_FOR_LINKING}.{major}" for major in range(newest, 4, -1))):
+        if library := _installed(soname):
+            return runtime_in(library)
+    return Runtime(why_not_installed="no HIP runtime is installed")
+
+
+def runtime_in(library: str) -> Runtime:
+    """Returns the runtime that an installed file is. Its real name, such as libamdhip64.so.5.7.31921, tells which."""
+    runtime = _runtime(os.path.basename(library), _version_in(library))
+    if os.environ.get("DPKG_ROOT", "").strip("/"):
+        return runtime._replace(why_not_installed="a runtime below DPKG_ROOT is not run")
+    return runtime._replace(library=library)
 
 
 def _runtime(soname: str, version: Version, oldest: Version = (), why: str = "") -> Runtime:

@@ -46,6 +46,15 @@ static int fail(int error)
     return -1;
 }
 
+#define NANOSECONDS_A_SECOND 1000000000ull
+
+static uint64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NANOSECONDS_A_SECOND + now.tv_nsec;
+}
+
 /* ---- GPU memory ----
  * /dev/kfd and the render nodes are all one file in RAM. The runtime maps it at the offsets that it is given. */
 
@@ -103,7 +112,8 @@ static int release(const struct kfd_ioctl_free_memory_of_gpu_args *request)
 #define PACKET_IS_INVALID 1
 
 struct hsa_signal {
-    int64_t kind, value;
+    int64_t kind, value, event[2];
+    uint64_t start_time, end_time;
 };
 
 struct packet {
@@ -126,8 +136,11 @@ static void finish_packets(struct queue *queue)
         struct hsa_signal *completion = packet->completion;
         packet->type = PACKET_IS_INVALID;
         __atomic_add_fetch(queue->packets_read, 1, __ATOMIC_RELEASE);
-        if (completion)
+        if (completion) {
+            completion->start_time = nanoseconds();
+            completion->end_time = completion->start_time + 1;
             __atomic_sub_fetch(&completion->value, 1, __ATOMIC_RELEASE);
+        }
     }
 }
 
@@ -188,8 +201,9 @@ static const char *redirected(const char *path, char buffer[PATH_MAX])
 {
     const char *folder = getenv("DH_ROCM_STAND_IN");
     const char *rest = after("/sys/devices/virtual/kfd/kfd/topology", path) ?: after("/sys/class/kfd/kfd/topology", path);
-    if (after("/sys/module/amdgpu/initstate", path))
-        rest = "/initstate"; /* rocminfo asks whether the driver is loaded */
+    /* rocminfo asks one of these whether the driver is loaded. */
+    if (after("/sys/module/amdgpu/initstate", path) || after("/proc/modules", path))
+        rest = strrchr(path, '/');
     if (after("/dev/kfd", path) || after("/dev/dri/", path) || (rest && !folder))
         return "";
     if (!rest)
@@ -294,11 +308,8 @@ static int list_apertures(struct kfd_ioctl_get_process_apertures_new_args *reque
 
 static int read_clocks(struct kfd_ioctl_get_clock_counters_args *request)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    request->system_clock_freq = 1000000000;
-    request->system_clock_counter = now.tv_sec * request->system_clock_freq + now.tv_nsec;
-    request->gpu_clock_counter = request->cpu_clock_counter = request->system_clock_counter;
+    request->system_clock_freq = NANOSECONDS_A_SECOND;
+    request->gpu_clock_counter = request->cpu_clock_counter = request->system_clock_counter = nanoseconds();
     return 0;
 }
 
@@ -495,6 +506,10 @@ void *__hipRegisterFatBinary(const struct bundle_wrapper *wrapper)
     real_register_function = runtimes_function("__hipRegisterFunction", wrapper);
     void *unit = real(wrapper);
 
+    /* The command may have set variables that hide a GPU from this process, or make it pass for another. */
+    for (char **variable = environ; variable && *variable; variable++)
+        if (after("HSA_", *variable) || after("AMD_COMGR_", *variable) || strstr(*variable, "_VISIBLE_DEVICES="))
+            write_record("variable%c%s%c", 0, *variable, 0);
     struct place bundle = place_of(wrapper->bundle);
     const char *name = *bundle.file ? bundle.file : "/proc/self/exe";
     char file[PATH_MAX] = "", runtime[PATH_MAX] = "";
@@ -503,8 +518,8 @@ void *__hipRegisterFatBinary(const struct bundle_wrapper *wrapper)
         snprintf(file, sizeof file, "%s", name);
     if (!realpath(place_of(real).file, runtime))
         runtime[0] = '\0';
-    write_record("unit%c%p%c%s%c%ju%c%jd %jd%09ld%c%s%c", 0, unit, 0, file, 0, (uintmax_t)bundle.offset, 0,
-                 (intmax_t)status.st_size, (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, 0, runtime, 0);
+    write_record("unit%c%p%c%s%c%ju%c%jd%c%jd%09ld%c%s%c", 0, unit, 0, file, 0, (uintmax_t)bundle.offset, 0,
+                 (intmax_t)status.st_size, 0, (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, 0, runtime, 0);
     return unit;
 }
 

@@ -83,6 +83,7 @@ def _topology(gpus: Sequence[Target]) -> dict[str, str]:
     tree = {
         "generation_id": "1\n",
         "initstate": "live\n",
+        "modules": "amdgpu 0 0 - Live 0x0\n",
         "system_properties": _properties(platform_oem=0, platform_id=0, platform_rev=0),
         "nodes/0/gpu_id": "0\n",
         "nodes/0/properties": _properties(

@@ -5,10 +5,34 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from .._errors import Error
 from . import files
+
+_PASSED_ON = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
+_FROM_THE_KERNEL = 0x80  # SI_KERNEL
+
+
+class Ending(NamedTuple):
+    status: int  # negative for a signal
+    was_interrupted: bool  # by a signal from outside
+
+
+class NotRunnable(Error):
+    """Its exit status is a shell's, since any other could be the command's own."""
+
+    def __init__(self, program: str, failure: OSError) -> None:
+        super().__init__(f"cannot run {program}: {failure.strerror}. Name a program in PATH, or give its path.")
+        self.exit_status = 127 if isinstance(failure, FileNotFoundError) else 126
 
 
 def run(command: Sequence[str], environment: Mapping[str, str], folder: str = ".") -> int:
@@ -34,6 +58,33 @@ def run_briefly(command: Sequence[str], environment: Mapping[str, str]) -> int:
 def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     with _as_we_were_started(environment) as original:
         os.execve(command[0], list(command), original)
+
+
+def run_in_our_place(command: Sequence[str], environment: Mapping[str, str]) -> Ending:
+    """Runs a command, and passes on to it each signal that we get meanwhile."""
+    awaited = {*_PASSED_ON, signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, the status would be lost
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        with _as_we_were_started(environment) as original:
+            try:
+                child = os.posix_spawnp(command[0], list(command), original, setsigmask=mask)
+            except OSError as failure:
+                raise NotRunnable(command[0], failure) from None
+        received = set()
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            event = signal.sigwaitinfo(awaited)
+            received.add(event.si_signo)
+            # Ctrl-C and Ctrl-\ have reached the command already.
+            is_from_terminal = event.si_code == _FROM_THE_KERNEL and event.si_signo in (signal.SIGINT, signal.SIGQUIT)
+            if event.si_signo != signal.SIGCHLD and not is_from_terminal:
+                os.kill(child, event.si_signo)
+        while late := signal.sigtimedwait(awaited, 0):
+            received.add(late.si_signo)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    status = os.waitstatus_to_exitcode(ended[1])
+    return Ending(status, was_interrupted=-status in received)
 
 
 @contextmanager
