@@ -31,15 +31,17 @@ def tensile_index(*names):
     return msgpack.packb({"solutions": [], "library": {"type": "Problem", "rows": rows}})
 
 
-def bundle(payloads):
+def bundle(payloads, alignment=1):
     """Keys are target IDs, or whole entry IDs as bytes."""
     ids = [key if isinstance(key, bytes) else f"hipv4-amdgcn-amd-amdhsa--{key}".encode() for key in payloads]
     offset = 32 + sum(24 + len(entry_id) for entry_id in ids)
-    table = b""
+    table, body = b"", []
     for entry_id, payload in zip(ids, payloads.values(), strict=True):
-        table += struct.pack("<QQQ", offset, len(payload), len(entry_id)) + entry_id
-        offset += len(payload)
-    return BUNDLE_MAGIC + struct.pack("<Q", len(ids)) + table + b"".join(payloads.values())
+        padding = -offset % alignment
+        table += struct.pack("<QQQ", offset + padding, len(payload), len(entry_id)) + entry_id
+        body += [bytes(padding), payload]
+        offset += padding + len(payload)
+    return BUNDLE_MAGIC + struct.pack("<Q", len(ids)) + table + b"".join(body)
 
 
 def compressed(raw, version=2, method="zstd", level=3, raw_size=None):
