@@ -51,7 +51,9 @@ class Topology(NamedTuple):
         return f"no AMD GPU of this machine can be used ({reasons})" if reasons else NO_GPU
 
 
-def read_topology(environment: Mapping[str, str] = os.environ) -> Topology:
+def read_topology(environment: Mapping[str, str] | None = None) -> Topology:
+    """Returns the GPUs that a process with that environment sees. The default is our own."""
+    environment = os.environ if environment is None else environment
     folder = environment.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
     nodes = f"{folder}/nodes" if os.path.isdir(f"{folder}/nodes") else folder
     _override("HSA_OVERRIDE_GFX_VERSION", environment)  # a wrong value is reported with or without a GPU
