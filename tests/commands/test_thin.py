@@ -8,6 +8,7 @@ import pytest
 from support import synthetic
 from support.commands import check, inspect, run, snapshot, write_tree
 from support.packages import FIELD, make_deb, write_topology
+from support.runtime import V4, linked, loaded
 
 from dh_rocm._thin.tree import _draft_of
 
@@ -15,9 +16,9 @@ from dh_rocm._thin.tree import _draft_of
 @pytest.fixture
 def contents(cc):
     return {
-        "usr/lib/libfoo.so.1": cc.library(cc.hip(), cc.hip(name="other")),
-        "usr/lib/foo/k_gfx90a.hsaco": cc.bare("gfx90a"),
-        "usr/lib/foo/k_gfx1030.hsaco": cc.bare("gfx1030"),
+        "usr/lib/libfoo.so.1": linked(cc, cc.hip(flags=V4), cc.hip(flags=V4, name="other")),
+        "usr/lib/foo/k_gfx90a.hsaco": cc.bare("gfx90a", V4),
+        "usr/lib/foo/k_gfx1030.hsaco": cc.bare("gfx1030", V4),
         "usr/lib/foo/table_gfx1030.dat": "data",
         "usr/lib/foo/gfx1030.py": "code",
         "usr/share/gfx1030-results/thesis.tex": "text",
@@ -52,6 +53,7 @@ def test_a_copy_of_a_folder_and_the_same_in_place(tree, tmp_path):
         len(entry[1]) for path, entry in after.items() if "twin" not in path and path[-2:] != "so"
     )
     for folder in (tree, tmp_path / "copy"):
+        assert loaded(folder) == ["gfx90a"]
         assert (folder / "usr/lib/twin.so").samefile(folder / "usr/lib/libfoo.so.1")
         assert (folder / "usr/lib/twin.so").stat().st_mode == 0o100750
 
@@ -144,6 +146,7 @@ def test_a_deb_becomes_a_drop_in(contents, tmp_path, root):
     thin("-o", tmp_path, fat)
     result = tmp_path / "libfoo1-gfx90a_1_amd64.deb"
     thin("-o", tmp_path / "again.deb", fat)
+    assert loaded(tmp_path / "again.deb") == ["gfx90a"]
     assert result.read_bytes() == (tmp_path / "again.deb").read_bytes()
     fields = run("dpkg-deb", "-f", result, "Package", "Provides", "Conflicts", "Replaces", FIELD).stdout
     assert [line.partition(": ")[2] for line in fields.splitlines()] == [

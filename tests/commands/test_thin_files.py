@@ -3,9 +3,10 @@
 import struct
 
 import pytest
-from support import synthetic
+from support import runtime, synthetic
 from support.commands import inspect, run, write_tree
 from support.compilers import NEWEST
+from support.runtime import V4
 from support.thin import Linker, units
 
 from dh_rocm._errors import Error
@@ -20,7 +21,9 @@ GPU = "gfx90a:sramecc+:xnack-"
 
 @pytest.fixture(scope="module")
 def linker(cc, tmp_path_factory):
-    return Linker(cc, tmp_path_factory.mktemp("linker"))
+    made = Linker(cc, tmp_path_factory.mktemp("linker"))
+    yield made
+    made.stand_in.close()
 
 
 def thin(file, folder, targets="gfx90a"):
@@ -45,11 +48,11 @@ def held(file):
         "-fuse-ld=lld -Wl,-z,pack-relative-relocs",
     ],
 )
-def test_the_runtime_finds_the_same_code_and_the_host_code_runs(linker, tmp_path, flags, kind):
+def test_the_runtime_finds_each_kernel_and_the_host_code_runs(linker, tmp_path, flags, kind):
     fat = linker.link(kind, flags)
     result = thin(fat, tmp_path)
     expected = linker.behaviour(fat, kind, GPU)
-    assert len({line for line in expected if line.startswith("code ") and line != "code 0 0"}) == 3
+    assert expected[:3] == ["kernel"] * 3
     assert held(result) == ["gfx90a:xnack+", "gfx90a:xnack-"]
     assert result.stat().st_size < fat.stat().st_size - 6 * 55_000
     run("strip", result, "-o", tmp_path / "stripped")
@@ -57,13 +60,15 @@ def test_the_runtime_finds_the_same_code_and_the_host_code_runs(linker, tmp_path
         *code, rights, caught = linker.behaviour(file, kind, GPU)
         assert (code, caught) == (expected[:3], "caught")
         assert set(rights) <= set(expected[3]) | {"-"}
-    assert linker.behaviour(result, kind, "gfx1030")[:3] == ["code 0 0"] * 3
+    assert linker.behaviour(result, kind, "gfx90a:sramecc+:xnack+")[:3] == ["kernel"] * 3
+    # Some releases abort, and others return an error.
+    assert "kernel" not in linker.behaviour(result, kind, "gfx1030", status=None)
 
 
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld"])
 def test_other_tools_accept_it(linker, tmp_path, flags):
     fat, stripped, debug = linker.link("-shared", flags), tmp_path / "stripped", tmp_path / "debug"
-    expected = linker.behaviour(fat, "-shared", GPU)[:3]
+    expected = ["kernel"] * 3
     run("objcopy", "--only-keep-debug", fat, debug)
     run("objcopy", "--strip-unneeded", f"--add-gnu-debuglink={debug}", fat, stripped)
     result = thin(thin(stripped, tmp_path, "gfx90a gfx1030"), tmp_path)
@@ -87,11 +92,12 @@ def test_relocatable_device_code(cc, linker, tmp_path):
         "-Wl,-soname,libfat.so.1",
         *objects,
         linker.host,
-        f"-Wl,{linker.runtime}",
+        V4,
+        "-lamdhip64",
     )
     result = thin(fat, tmp_path, "gfx1030")
     assert held(result) == ["gfx1030"]
-    assert linker.behaviour(result, "-shared", "gfx1030") == linker.behaviour(fat, "-shared", "gfx1030")
+    assert linker.behaviour(result, "-shared", "gfx1030")[:2] == ["kernel"] * 2
 
 
 @pytest.mark.parametrize("triple", ["aarch64-linux-gnu", "powerpc64le-linux-gnu"])
@@ -122,6 +128,8 @@ def test_compressed_bundles_stay_compressed_and_plain_ones_plain(cc, linker, tmp
         return (tmp_path / "code").read_bytes()
 
     assert unbundled(result) == unbundled(fat)
+    if runtime.version() >= (6,):  # older releases read no compressed bundle
+        assert linker.behaviour(result, "-shared", "gfx1030")[:3] == ["kernel"] * 3
 
 
 @pytest.mark.parametrize(("version", "method"), [(1, "zlib"), (2, "zstd"), (3, "zlib")])

@@ -1,32 +1,15 @@
-"""Linked files with several bundles, and a stand-in for the runtime that shows what they register."""
+"""Linked files with several bundles, which run on the real runtime and ask it for each of their kernels."""
 
 import random
 
+from dh_rocm._gpu.targets import parse_id
+from dh_rocm._runtime.stand_in import StandIn
+
 from .commands import run, write_tree
 from .compilers import KERNEL, NEWEST, tool_path
+from .runtime import V4
 
 TARGETS = "gfx908 gfx90a:xnack+ gfx90a:xnack- gfx1030"
-# It asks the real comgr for each registered bundle's code, as the runtime does, and prints a checksum of that.
-RUNTIME = r"""
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-struct query { const char *isa; size_t size; uint64_t offset; };
-int amd_comgr_create_data(int, uint64_t *), amd_comgr_set_data(uint64_t, size_t, const char *);
-int amd_comgr_lookup_code_object(uint64_t, struct query *, size_t);
-void *__hipRegisterFatBinary(const char **wrapper) {
-    struct query query = {getenv("ISA")};
-    uint64_t data, sum = 0;
-    amd_comgr_create_data(0x10, &data);
-    amd_comgr_set_data(data, 4096, wrapper[1]);
-    amd_comgr_lookup_code_object(data, &query, 1);
-    for (size_t at = 0; at < query.size; at++) sum = sum * 31 + wrapper[1][query.offset + at];
-    printf("code %zu %lx\n", query.size, sum);
-    return wrapper;
-}
-void __hipUnregisterFatBinary(void) {} void __hipRegisterFunction(void) {} void __hipRegisterVar(void) {}
-void __hipPopCallConfiguration(void) {} void hipLaunchKernel(void) {}
-"""
 # An exception needs .eh_frame, which follows the bundles. The rights are those of the page that holds it.
 HOST = r"""
 #include <link.h>
@@ -43,7 +26,13 @@ static int show_rights(dl_phdr_info *file, size_t, void *code) {
         if (sscanf(line, "%lx-%lx %4s", &low, &high, rights) == 3 && low <= frames && frames < high) printf("rights %s\n", rights);
     return 0;
 }
+extern "C" int hipFuncGetAttributes(void *, const void *);
+extern "C" __attribute__((weak)) char k0, k1, k2;
 extern "C" int work() {
+    long attributes[100];
+    const char *kernels[] = {&k0, &k1, &k2};
+    for (const char *kernel : kernels)
+        if (kernel) puts(hipFuncGetAttributes(attributes, kernel) ? "no code" : "kernel");
     dl_iterate_phdr(show_rights, (void *)show_rights);
     try { throw std::runtime_error("caught"); } catch (std::exception &error) { puts(error.what()); }
     return 0;
@@ -59,6 +48,7 @@ def units(cc, folder, targets=TARGETS, flags="", count=3):
         text = f"{KERNEL}__attribute__((device, used)) unsigned table{number}[] = {{{table}}};\n"
         source = write_tree(folder, {f"unit{number}.hip": text}) / f"unit{number}.hip"
         options = [f"--offload-arch={target}" for target in targets.split()] + flags.split()
+        options += [] if "generic" in targets else [V4]
         compile_hip = [f"clang-{NEWEST}", "-x", "hip", "-nogpulib", "-nogpuinc", "-O2", "-fPIC", f"-DNAME=k{number}"]
         objects.append(cc.make(*compile_hip, *options, "-c", source))
     return objects
@@ -69,21 +59,23 @@ class Linker:
         self._cc = cc
         self.folder = write_tree(folder, {"host.cpp": HOST})
         self.units = units(cc, folder)
-        self.runtime = cc.c(RUNTIME, "-shared", "-Wl,--no-as-needed", "-lamd_comgr")
+        self.stand_in = StandIn()
         self.host = cc.make("g++", "-g", "-fPIC", "-c", folder / "host.cpp")
         self.main = cc.c("int work(void); int main(void) { return work(); }", "-c")
 
     def link(self, kind, flags="", objects=None):
         """`kind` is -shared, -pie or -no-pie."""
         own = ["-Wl,-soname,libfat.so.1"] if kind == "-shared" else [self.main]
-        inputs = [*(objects or self.units), self.host, self.runtime]
+        inputs = [*(objects or self.units), self.host, "-lamdhip64"]
         return self._cc.make("g++", kind, "-Wl,--build-id", *flags.split(), *own, *inputs)
 
-    def behaviour(self, file, kind, gpu):
-        """What it prints when it runs, or when a program that was linked against it does."""
-        env = {"ISA": f"amdgcn-amd-amdhsa--{gpu}"}
+    def behaviour(self, file, kind, gpu, status=0):
+        """What it prints when it runs on a stand-in GPU, or when a program that was linked against it does."""
+        env = self.stand_in.environment([parse_id(gpu)]) | {"AMD_COMGR_CACHE": 0}
         if kind != "-shared":
-            return run(file, env=env).stdout.splitlines()
+            return run(file, env=env, status=status, cwd=self.folder).stdout.splitlines()
         folder = write_tree(self.folder / "consumer", {"libfat.so.1": file})
         run("gcc", self.main, folder / "libfat.so.1", "-o", folder / "program", env=tool_path(NEWEST))
-        return run(folder / "program", env=env | {"LD_LIBRARY_PATH": folder}).stdout.splitlines()
+        return run(
+            folder / "program", env=env | {"LD_LIBRARY_PATH": folder}, status=status, cwd=folder
+        ).stdout.splitlines()
