@@ -128,6 +128,9 @@ def test_a_header_only_library_with_its_tests_and_without(tmp_path):
         env=narrow | {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "topology")}
     )
     assert source.field("libtripler-tests") == "gfx90a"
+    program = source.unpacked("libtripler-tests") / "usr/libexec/tripler/tripler-test"
+    source.run("dh-rocm", "simulate", "--targets=gfx90a", "--", program, "--launch-only")
+    source.run("dh-rocm", "simulate", "--targets=gfx90a", "--", program, status=1)  # no kernel is executed
     log = source.build("-Pnocheck", env=narrow | {"DEB_BUILD_OPTIONS": "nocheck"})
     assert (list(source.debs), "-DGPU_TARGETS=gfx90a" in log) == (["libtripler-dev"], True)
 
