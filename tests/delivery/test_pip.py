@@ -34,5 +34,5 @@ def test_it_packages_an_example(tmp_path, origin):
     source = Source.example("blocksum", tmp_path)
     script = f'eval "$("{tmp_path}/a venv/bin/dh-rocm" env)" && dpkg-buildpackage -b -us -uc'
     env = {"PATH": "/usr/sbin:/usr/bin", "PERL5LIB": "", "ROCM_TARGET_ARCH_FIXED": "gfx908"}
-    source.run("sh", "-c", script, env=env)
+    assert "libblocksum-dev: loaded for gfx908" in source.run("sh", "-c", script, env=env)
     assert source.field("libblocksum-dev-gfx908") == "gfx908"

@@ -60,8 +60,11 @@ def sbuild():
 
 def test_one_line_in_build_depends(sbuild, tmp_path):
     source = Source.example("fat", tmp_path)
-    sbuild(source, *IN_CHROOT, *ON_HOST)
-    assert source.field("libdoubler1") == "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1030 gfx1100 gfx1101 gfx1102"
+    log = sbuild(source, *IN_CHROOT, *ON_HOST)
+    targets = "gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1030 gfx1100 gfx1101 gfx1102"
+    assert source.field("libdoubler1") == targets
+    assert "Judged by HIP 5.7" in log
+    assert f"libdoubler1: loaded for {targets}\n" in log
 
 
 def test_a_per_target_source_builds_against_the_same_target_of_another(sbuild, tmp_path):
