@@ -24,11 +24,13 @@ test: ## Run the tests
 	@.ci/setup test
 	pytest -n auto --dist loadgroup
 
-lint: ## Run ruff and mypy
-	@.ci/setup demo
+lint: ## Run ruff, mypy, perlcritic and shellcheck
+	@.ci/setup lint
 	ruff check
 	ruff format --check
 	mypy
+	perlcritic --quiet dh_rocm/_debhelper/front.pl
+	shellcheck .ci/* debian/tests/examples tests/system/team-package $$(grep -ls '^#!/bin/sh' tests/system/* tests/bench/*)
 
 docs: ## Write docs/tags.md again
 	@.ci/setup demo
