@@ -64,12 +64,11 @@ def _run(command: spec.Command, arguments: Sequence[str]) -> int:
 
 
 def _wrap(words: list[str]) -> int:
-    from .._debhelper.call import Call
     from .._debhelper.dispatch import run_wrapper
 
-    end = words.index("--")
-    name = os.path.basename(words[0])
-    return _guarded(name, lambda: run_wrapper(Call(words[1:end], words[end + 1 :], messages(name))))
+    wrapper, child, pipe, *arguments = words
+    name = os.path.basename(wrapper)
+    return _guarded(name, lambda: run_wrapper(name, int(child), int(pipe), arguments, messages(name)))
 
 
 def _without_subcommand(word: str) -> int:

@@ -74,6 +74,13 @@ class Call:
             packages_using_tmp=facts["uses_tmp"],
         )
 
+    def adopt_environment(self) -> None:
+        """Takes over what debhelper's library has set in a wrapper, such as the build flags."""
+        theirs = dict(entry.split("=", 1) for entry in self._facts["environment"])
+        for name in os.environ.keys() - theirs.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in theirs.items() if name})
+
     def say(self, text: str) -> None:
         if not self.is_quiet:
             self._say(text)

@@ -1,8 +1,10 @@
 """Which function stands in for which debhelper command. Each module is imported only when it is needed."""
 
+import os
+from collections.abc import Callable
 from importlib import import_module
 
-from .call import Call
+from .call import Call, Messages
 
 _STEPS = {
     "dh_auto_configure": "auto_steps.run_step",
@@ -35,7 +37,15 @@ _STEPS = {
 }
 
 
-def run_wrapper(call: Call) -> int:
-    module, function = _STEPS[call.name].split(".")
-    status: int = getattr(import_module(f".{module}", __package__), function)(call)
-    return status
+def run_wrapper(name: str, child: int, pipe: int, arguments: list[str], messages: Messages) -> int:
+    """`child` is front.pl's process, which is still reading the arguments, and writes what it finds into `pipe`."""
+    module, function = _STEPS[name].split(".")
+    step: Callable[[Call], int] = getattr(import_module(f".{module}", __package__), function)
+    with open(pipe, "rb") as output:
+        facts = os.fsdecode(output.read())
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status or not facts:  # debhelper has refused the call, or has found nothing to do
+        return status if status >= 0 else 128 - status
+    call = Call(facts.split("\0"), arguments, messages)
+    call.adopt_environment()
+    return step(call)

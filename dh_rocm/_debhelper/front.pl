@@ -1,16 +1,32 @@
 # Lets debhelper's own library read a command line, and hands the result to Python as key=value words.
 #   front.pl print COMMAND ARGUMENT...    prints them, separated by NULs
-#   front.pl wrap WRAPPER ARGUMENT...     runs "dh-rocm _wrap" with them
+#   front.pl wrap WRAPPER ARGUMENT...     becomes "dh-rocm _wrap", and has a child process send them through a pipe
 # Like any debhelper command, it exits early if there is no package to act on.
 
 use strict;
 use warnings;
 
-my ($mode, $command);
-BEGIN { ($mode, $command) = splice(@ARGV, 0, 2); $0 = $command; }
+my ($mode, $command, $output);
+
+# Python takes as long to start as debhelper's library to load, so the two run side by side.
+sub become_python_beside_a_child {
+	local $^F = 1 << 20;  # keeps the pipe open across exec
+	pipe(my $input, $output) or die("$command: cannot make a pipe: $!\n");
+	my $child = fork() // die("$command: cannot fork: $!\n");
+	return close($input) if $child == 0;
+	close($output);
+	exec { 'dh-rocm' } 'dh-rocm', '_wrap', $command, $child, fileno($input), @ARGV
+		or die("$command: cannot run dh-rocm: $!\n");
+}
+
+BEGIN {
+	($mode, $command) = splice(@ARGV, 0, 2);
+	$0 = $command;
+	$output = \*STDOUT if $mode eq 'print';
+	become_python_beside_a_child() if $mode eq 'wrap';
+}
 use Debian::Debhelper::Dh_Lib;
 
-my @arguments = @ARGV;
 my @facts;
 
 # The key is sent even with no value, so that Python can tell an empty list from a misspelt key.
@@ -84,9 +100,6 @@ fact('exclude', @{$dh{EXCLUDE} // []});
 fact(lc($_), $dh{$_} ? 1 : ()) for qw(NO_ACT VERBOSE QUIET NOSCRIPTS);
 fact('architecture', hostarch());
 fact('multiarch', dpkg_architecture_value('DEB_HOST_MULTIARCH'));
+fact('environment', map { "$_=$ENV{$_}" } $mode eq 'wrap' ? keys(%ENV) : ());
 
-if ($mode eq 'print') {
-	print(join("\0", @facts));
-} else {
-	exec { 'dh-rocm' } 'dh-rocm', '_wrap', $command, @facts, '--', @arguments or error("cannot run dh-rocm: $!");
-}
+print {$output} join("\0", @facts);
