@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from .._errors import Error
@@ -36,14 +37,17 @@ class Loading:
     def __init__(self, *, was_asked_for: bool) -> None:
         self.runtimes: set[str] = set()  # the names of those that loaded something
         self._severity = WARNING if was_asked_for else INFO
-        self._stand_in: StandIn | Unavailable | None = None
+        # It is compiled on another core, while the files are read.
+        self._compiler = ThreadPoolExecutor(1)
+        self._stand_in = self._compiler.submit(StandIn)
         # By package, and also by the name of its subject.
         self._loaded: dict[str, set[Target]] = defaultdict(set)
         self._not_loaded: dict[str, set[Target]] = defaultdict(set)
 
     def close(self) -> None:
-        if isinstance(self._stand_in, StandIn):
-            self._stand_in.close()
+        self._compiler.shutdown()
+        if not self._stand_in.exception():
+            self._stand_in.result().close()
 
     def loaded_for(self, package: str) -> set[Target]:
         """Returns the targets for which the runtime has loaded all of a package's code."""
@@ -84,7 +88,7 @@ class Loading:
         if not tasks:
             return
         try:
-            stand_in = self._compiled_stand_in()
+            stand_in = self._stand_in.result()
             with tempfile.TemporaryDirectory(prefix="dh-rocm-") as folder:
                 files = _files_of(subject, [task.item for own in tasks.values() for task in own], folder)
                 work = {machine: [_load_of(task, files) for task in own] for machine, own in tasks.items()}
@@ -94,16 +98,6 @@ class Loading:
             outcomes = {machine: [failure] * len(own) for machine, own in tasks.items()}
         for machine, own in tasks.items():
             yield from zip(own, outcomes[machine], strict=True)
-
-    def _compiled_stand_in(self) -> StandIn:
-        if self._stand_in is None:
-            try:
-                self._stand_in = StandIn()
-            except Unavailable as failure:
-                self._stand_in = failure
-        if isinstance(self._stand_in, Unavailable):
-            raise self._stand_in
-        return self._stand_in
 
     def _not_asked(self, subject: Subject, reason: str, cases: list[tuple[Item, Target]]) -> Finding:
         for item, target in cases:

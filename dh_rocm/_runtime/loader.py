@@ -1,4 +1,4 @@
-"""Has the real HIP runtime load units of device code, in a child process for each stand-in GPU."""
+"""Has the real HIP runtime load units of device code, in child processes on stand-in GPUs."""
 
 import marshal
 import os
@@ -7,9 +7,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from .._gpu.targets import Target
@@ -20,6 +23,7 @@ from .stand_in import StandIn, Unavailable
 _PROBE = os.path.join(os.path.dirname(__file__), "probe.py")
 # A load takes milliseconds. These leave room for a machine that is a thousand times slower.
 _SECONDS, _BYTES_A_SECOND = 30, 1 << 20
+_WORTH_TWO_PROCESSES = 16 << 20
 _LOG_PREFIX = re.compile(r"^:\d:.*? us: *(\d+: *)?(\[[^]]*tid:[^]]*\] *)?")
 _LONGEST_QUOTE, _LONGEST_NAME = 240, 60
 
@@ -31,7 +35,7 @@ class Load(NamedTuple):
     offset: int
     size: int
     kernels: frozenset[bytes]
-    code_size: int  # of the code for this GPU, which sets the time limit
+    code_size: int  # of all its code when decompressed, which says how long it may take
     is_compressed: bool
 
 
@@ -45,12 +49,18 @@ Outcome = Refusal | Unavailable | None  # None if it loaded, with all its kernel
 
 def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[Machine, list[Outcome]]:
     """Returns an outcome for each load. The machines share the cores."""
-    outcomes: dict[Machine, list[Outcome]] = {}
-    judges = [_Judge(stand_in, machine) for machine in work]
+    outcomes: dict[Machine, list[Outcome]] = {machine: [] for machine in work}
+    for machine in _sound_at_first_sight(stand_in, work):
+        outcomes[machine] = [None] * len(work[machine])
+    work = {machine: loads for machine, loads in work.items() if not outcomes[machine]}
+    has_idle_cores = 2 * len(work) <= len(os.sched_getaffinity(0))
+    judges = []
     with Jobs() as jobs:
         try:
-            for judge, (machine, loads) in zip(judges, work.items(), strict=True):
-                jobs.start(partial(judge.outcomes_of, loads), partial(outcomes.__setitem__, machine))
+            for machine, loads in work.items():
+                for share in _halves(loads) if has_idle_cores else [loads]:
+                    judges.append(_Judge(stand_in, machine))
+                    jobs.start(partial(judges[-1].outcomes_of, share), outcomes[machine].extend)
             jobs.finish()
         finally:
             for judge in judges:
@@ -58,14 +68,40 @@ def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[
     return outcomes
 
 
+def _sound_at_first_sight(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> Iterator[Machine]:
+    """Starting the runtime takes far longer than a small package's loads, so one process tries several GPUs first."""
+    if sum(load.code_size for loads in work.values() for load in loads) >= _WORTH_TWO_PROCESSES:
+        return
+    groups = defaultdict(list)
+    for machine in work:
+        groups[machine.library, machine.gpu.xnack == "+"].append(machine)  # a process has one xnack setting
+    for (library, _), machines in groups.items():
+        if len(machines) == 1:
+            continue
+        with closing(_Child(stand_in, library, [each.gpu for each in machines])) as child, suppress(Unavailable):
+            for number, machine in enumerate(machines):
+                if any(child.load(load, number) for load in work[machine]):
+                    break
+                yield machine
+
+
+def _halves(loads: Sequence[Load]) -> list[Sequence[Load]]:
+    """Compressed bundles stay together, since a fault of comgr's cache shows only between two of them."""
+    sizes = list(accumulate(load.code_size for load in loads))
+    if not sizes or sizes[-1] < _WORTH_TWO_PROCESSES or any(load.is_compressed for load in loads):
+        return [loads]
+    middle = bisect_left(sizes, sizes[-1] // 2)
+    return [loads[:middle], loads[middle:]]
+
+
 class _Judge:
     """A refusal counts only if a second process repeats it, and the runtime can load its own kernels."""
 
     def __init__(self, stand_in: StandIn, machine: Machine) -> None:
         self.is_cancelled = False
-        self._first = _Child(stand_in, machine, {})
-        self._second = _Child(stand_in, machine, {"AMD_COMGR_CACHE": "0"})
-        self._control = _Child(stand_in, machine, {"AMD_COMGR_CACHE": "0"})
+        self._first = _Child(stand_in, machine.library, [machine.gpu])
+        self._second = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
+        self._control = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
         self._is_trusted = False
 
     def outcomes_of(self, loads: Sequence[Load]) -> list[Outcome]:
@@ -101,10 +137,11 @@ class _Judge:
 class _Child:
     """A process that is started when it is needed, and again after it has died."""
 
-    def __init__(self, stand_in: StandIn, machine: Machine, variables: Mapping[str, str]) -> None:
+    def __init__(self, stand_in: StandIn, library: str, gpus: Sequence[Target], *, uses_cache: bool = True) -> None:
         self._stand_in = stand_in
-        self._machine = machine
-        self._variables = variables
+        self._library = library
+        self._gpus = gpus
+        self._uses_cache = uses_cache
         self._environment: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -112,9 +149,11 @@ class _Child:
     def is_running(self) -> bool:
         return self._process is not None
 
-    def load(self, load: Load) -> Refusal | None:
+    def load(self, load: Load, gpu: int = 0) -> Refusal | None:
+        """`gpu` is the position among its GPUs."""
         seconds = _SECONDS + load.code_size // _BYTES_A_SECOND
-        kind, text, words = self._ask(seconds, os.path.abspath(load.file), load.offset, load.size, list(load.kernels))
+        file = os.path.abspath(load.file)
+        kind, text, words = self._ask(seconds, gpu, file, load.offset, load.size, list(load.kernels))
         if kind == "unable" or text in ("hipErrorOutOfMemory", "SIGKILL"):
             raise Unavailable(f"the runtime's process could not go on: {text}")
         if kind == "failed":
@@ -148,7 +187,7 @@ class _Child:
         return self._reply()
 
     def _start(self) -> None:
-        command = [sys.executable, "-I", "-S", _PROBE, self._machine.library, str(_SECONDS)]
+        command = [sys.executable, "-I", "-S", _PROBE, self._library, str(len(self._gpus)), str(_SECONDS)]
         try:
             self._environment = self._environment or self._new_environment()
             self._log = tempfile.TemporaryFile("a+b", buffering=0, dir=self._stand_in.folder)  # noqa: SIM115
@@ -171,9 +210,9 @@ class _Child:
     def _new_environment(self) -> dict[str, str]:
         """Nothing of the user's is passed on: no GPU variable, no cache, and no library but the runtime's own."""
         return {
-            **self._stand_in.environment([self._machine.gpu]),
-            **self._variables,
-            "LD_LIBRARY_PATH": os.path.dirname(self._machine.library),
+            **self._stand_in.environment(self._gpus),
+            **({} if self._uses_cache else {"AMD_COMGR_CACHE": "0"}),
+            "LD_LIBRARY_PATH": os.path.dirname(self._library),
             "TMPDIR": self._stand_in.folder,
             "AMD_LOG_LEVEL": "1",  # errors
         }

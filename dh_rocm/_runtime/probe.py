@@ -1,4 +1,4 @@
-"""The child process in which the HIP runtime runs, on a stand-in GPU: python3 -I -S probe.py LIBRARY SECONDS
+"""The child process in which the HIP runtime runs, on stand-in GPUs: python3 -I -S probe.py LIBRARY GPUS SECONDS
 
 It answers each request of loader.py with one reply, both in marshal's format. The runtime may abort at any time, and an
 alarm ends the process if it hangs. Starting is most of its time, so it imports little, and nothing of dh-rocm.
@@ -22,12 +22,12 @@ class Hip:
         self._hip = ctypes.CDLL(library)
         self._hip.hipGetErrorName.restype = ctypes.c_char_p
 
-    def start(self) -> Reply:
+    def start(self, gpus: int) -> Reply:
         count = ctypes.c_int()
         status = self._hip.hipInit(0) or self._hip.hipGetDeviceCount(ctypes.byref(count))
         if status:
             return self._failure(status)
-        return ("done", "") if count.value == 1 else ("failed", "it finds no GPU")
+        return ("done", "") if count.value == gpus else ("failed", "it finds no GPU")
 
     def use_own_kernel(self) -> Reply:
         """To fill memory, the runtime loads and launches a kernel of its own."""
@@ -36,11 +36,12 @@ class Hip:
         status = status or self._hip.hipMemset(memory, 1, size) or self._hip.hipDeviceSynchronize()
         return self._failure(status) if status else ("done", "")
 
-    def load(self, file: str, offset: int, size: int, kernels: list[bytes]) -> Reply:
+    def load(self, gpu: int, file: str, offset: int, size: int, kernels: list[bytes]) -> Reply:
         """A load that succeeds may have loaded other code, so each kernel is looked up too."""
         data, start = _mapped(file, offset, size)
         module, function = ctypes.c_void_p(), ctypes.c_void_p()
-        status = self._hip.hipModuleLoadData(ctypes.byref(module), ctypes.byref(ctypes.c_char.from_buffer(data, start)))
+        code = ctypes.byref(ctypes.c_char.from_buffer(data, start))
+        status = self._hip.hipSetDevice(gpu) or self._hip.hipModuleLoadData(ctypes.byref(module), code)
         if status:
             return self._failure(status)
         lacking = [name for name in kernels if self._hip.hipModuleGetFunction(ctypes.byref(function), module, name)]
@@ -64,7 +65,7 @@ def _mapped(file: str, offset: int, size: int) -> tuple[mmap.mmap, int]:
         return copy, 0
 
 
-def _serve(library: str, seconds_to_start: int) -> None:
+def _serve(library: str, gpus: int, seconds_to_start: int) -> None:
     replies = os.dup(1)
     os.dup2(2, 1)  # the runtime's words all go to the log
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -81,7 +82,7 @@ def _serve(library: str, seconds_to_start: int) -> None:
         # Without the stand-in, the runtime would open a real GPU.
         ctypes.c_int.in_dll(ctypes.CDLL(None), "dh_rocm_stand_in")
         hip = Hip(library)
-        reply(hip.start())
+        reply(hip.start(gpus))
         while True:
             seconds, *unit = marshal.load(sys.stdin.buffer)
             signal.alarm(seconds)
@@ -93,5 +94,5 @@ def _serve(library: str, seconds_to_start: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]))
+    _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
     os._exit(0)  # the runtime takes its time to shut down
