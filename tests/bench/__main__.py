@@ -8,6 +8,7 @@ PARTS = {
     "deep": reading.deep,
     "deb": reading.debs,
     "thin": reading.thin,
+    "load": building.load,
     "split": building.split,
     "fat": building.fat_build,
     "scripts": choosing.scripts,

@@ -55,9 +55,18 @@ def fat_build():
     plain, rocm = side_by_side(
         [partial(once, ["dpkg-buildpackage", "-b", "-d", "-us", "-uc"], s.path) for s in sources], 11
     )
-    show(f"a small fat build: {rocm.seconds - plain.seconds:+.2f} s", rocm, plain, "+2 s")
+    assert "libdoubler1: loaded for gfx803" in sources[1].build()
+    show(f"a small fat build, with loading: {rocm.seconds - plain.seconds:+.2f} s", rocm, plain, "1.33 x")
 
 
 def dbcsr():
-    output = run(REPOSITORY / ".ci/in-chroot", "trixie", "", "tests/bench/dbcsr", merge=True).stdout
+    _in_chroot("trixie", "tests/bench/dbcsr")
+
+
+def load():
+    _in_chroot("sid", "tests/bench/load")
+
+
+def _in_chroot(suite, script):
+    output = run(REPOSITORY / ".ci/in-chroot", suite, "", script, merge=True).stdout
     print(output.partition("Results:\n")[2].partition("\nI: ")[0])
