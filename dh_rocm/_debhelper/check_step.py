@@ -10,7 +10,11 @@ from .._check.verdict import Verdict
 from .._control import lintian, package_files
 from .._inventory.package import FIELD, OVERRIDES_FOLDER
 from .._split.plan import StoredPlan
-from .._system import files, state
+from .._system import (
+    files,
+    state,
+    templates,  # noqa: F401 - Jinja2 is slow to import, and now the stand-in is being compiled anyway
+)
 from .call import Call
 from .members import exclusions_by_place
 
