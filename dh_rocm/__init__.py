@@ -7,4 +7,4 @@ from ._api import FileReport, inspect
 from ._errors import InputError
 
 __all__ = ["FileReport", "InputError", "__version__", "inspect"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
