@@ -14,7 +14,16 @@ from .._inventory.file import File
 from .._inventory.package import Package
 from .._layout.family import processor_of
 from .._runtime.releases import Runtime
-from .duties import FIRST_FIT, Question, Targets, is_taken_before_own_code, series, served_by, served_together
+from .duties import (
+    FIRST_FIT,
+    Question,
+    Targets,
+    is_any_usable,
+    is_taken_before_own_code,
+    series,
+    served_by,
+    served_together,
+)
 from .findings import Finding, finding
 from .subject import Item, Subject
 
@@ -60,7 +69,7 @@ def _lacks_in(unit: Unit, runtime: Runtime, expected: Targets) -> dict[Target, _
     for target in expected:
         for mode in gpu_modes(target):
             choices = runtime.choices(unit, mode)
-            if all(code.is_hollow for code in choices):
+            if not is_any_usable(choices):
                 continue  # that is a missing target
             # Where releases differ, the GPU's own code is the one that is meant for it.
             code = min(choices, key=lambda code: code.target.is_generic)

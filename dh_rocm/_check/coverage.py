@@ -76,10 +76,9 @@ def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
     if hollow := [code for unit in lacking for code in unit.code if code.is_hollow]:
         targets = _list(code.target for code in hollow)
         cause = f"{which} no kernel for {targets}, where {hollow[0].lacked_examples[0][:60]} is needed."
-        if any(
-            is_taken_before_own_code(code, unit, missing) for unit in lacking for code in unit.code if code.is_hollow
-        ):
-            return f"{cause} {FIRST_FIT}", ""
+        for unit in lacking:
+            if any(code.is_hollow and is_taken_before_own_code(code, unit, missing) for code in unit.code):
+                return f"{cause} {FIRST_FIT}", ""
         return cause, "Upstream probably compiles its kernels only for the processors that it knows."
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):

@@ -249,7 +249,12 @@ def _served_by_unit(unit: Unit, expected: Targets, runtime: Runtime) -> Targets:
     if not any(code.is_hollow for code in unit.code):
         return served
     # The runtime chooses between a GPU's own code and a generic target's by their labels, even if one has no kernel.
-    return frozenset(mode for mode in served if not all(code.is_hollow for code in runtime.choices(unit, mode)))
+    return frozenset(mode for mode in served if is_any_usable(runtime.choices(unit, mode)))
+
+
+def is_any_usable(choices: list[CodeObject]) -> bool:
+    """Whether some of the code that a runtime may take has any of its unit's kernels, or needs none."""
+    return not all(code.is_hollow for code in choices)
 
 
 def is_taken_before_own_code(code: CodeObject, unit: Unit, gpus: Iterable[Target]) -> bool:
@@ -262,9 +267,8 @@ def is_taken_before_own_code(code: CodeObject, unit: Unit, gpus: Iterable[Target
 
 def _of_file(item: Item, expected: Targets) -> Duty:
     units = item.contents.units
-    return Duty(
-        item.package, item.path, expected, served_by(units, expected, item.runtime), units, runtime=item.runtime
-    )
+    served = served_by(units, expected, item.runtime)
+    return Duty(item.package, item.path, expected, served, units, runtime=item.runtime)
 
 
 def _shares_its_duty(item: Item) -> bool:

@@ -101,10 +101,12 @@ def _obstacle(runtime: Runtime, unit: Unit, gpu: Target) -> tuple[str, str]:
     if newer := runtime.first_newer_that_loads(unit, gpu):
         cause += f" That needs {newer} or later."
     version = min(max(release.code_objects) for release in runtime.releases)
-    ways = {"compressed": "without --offload-compress", "code object": f"with -mcode-object-version={version}"}
-    changes = [way for start, way in ways.items() if any(each.startswith(start) for each in obstacles)]
-    if any("generic" in each for each in obstacles):
-        changes.append("for each GPU by its own name")
+    ways = {
+        "compressed": "without --offload-compress",
+        "code object": f"with -mcode-object-version={version}",
+        "generic": "for each GPU by its own name",
+    }
+    changes = [way for word, way in ways.items() if word in cause]
     return cause, f"Build it {' and '.join(changes)}, or use a runtime that loads it."
 
 

@@ -20,6 +20,8 @@ from .findings import INFO, WARNING, Finding, finding
 from .loadable import Answers, Trial, Trials, is_for_hip
 from .subject import Item, Subject
 
+_Skipped = dict[str, list[tuple[Item, Target]]]  # by the reason
+
 
 class _Task(NamedTuple):
     item: Item
@@ -35,7 +37,7 @@ class Loading:
     """Lasts for one run of the check. close() removes its temporary files."""
 
     def __init__(self, *, was_asked_for: bool) -> None:
-        self.runtimes: set[str] = set()  # the names of those that loaded something
+        self.runtimes: set[str] = set()  # the names of those that gave an answer
         self._severity = WARNING if was_asked_for else INFO
         # It is compiled on another core, while the files are read.
         self._compiler = ThreadPoolExecutor(1)
@@ -55,21 +57,8 @@ class Loading:
 
     def ask(self, question: Question) -> tuple[Answers, list[Finding]]:
         """Returns the runtime's answers, and a finding for each reason for which some are lacking."""
-        subject, trials = question.subject, Trials(question)
-        skipped: dict[str, list[tuple[Item, Target]]] = defaultdict(list)
-        tasks: dict[Machine, list[_Task]] = defaultdict(list)
-        for item in subject.code:
-            for unit in item.contents.units:
-                if reason := _why_not(item, unit):
-                    skipped[reason] += [(item, target) for target in _users(unit, question)]
-                    continue
-                for task in (_Task(item, unit, trial) for trial in trials.of(item, unit)):
-                    if gpu := _gpu_for(task):
-                        tasks[Machine(item.runtime.library, gpu)].append(task)
-                    else:
-                        skipped["no GPU that the runtime knows would use its generic code"].append(
-                            (item, task.trial.target)
-                        )
+        subject = question.subject
+        tasks, skipped = _plan(question)
         by_trial: dict[tuple[int, Target], Refusal | None] = {}
         started = set()
         for task, outcome in self._outcomes(subject, tasks):
@@ -91,7 +80,9 @@ class Loading:
             stand_in = self._stand_in.result()
             with tempfile.TemporaryDirectory(prefix="dh-rocm-") as folder:
                 files = _files_of(subject, [task.item for own in tasks.values() for task in own], folder)
-                work = {machine: [_load_of(task, files) for task in own] for machine, own in tasks.items()}
+                work = {}
+                for machine, own in tasks.items():
+                    work[machine] = [_load_of(task, files) for task in own]
                 outcomes = load_all(stand_in, work)
         except (Error, OSError) as problem:
             failure = problem if isinstance(problem, Unavailable) else _lack_of_room(problem)
@@ -106,9 +97,27 @@ class Loading:
         first, *others = dict.fromkeys((item.package, item.path) for item, _ in cases)
         which = f"This file and {len(others)} more were" if others else "It was"
         cause = f"{which} only read, since {reason.rstrip('.')}."
-        return finding("not-loaded", *first, cause, (target for _, target in cases))._replace(
-            own_severity=self._severity
-        )
+        found = finding("not-loaded", *first, cause, (target for _, target in cases))
+        return found._replace(own_severity=self._severity)
+
+
+def _plan(question: Question) -> tuple[dict[Machine, list[_Task]], _Skipped]:
+    """Returns what to load on each stand-in GPU, and what cannot be loaded."""
+    trials = Trials(question)
+    tasks = defaultdict(list)
+    skipped: _Skipped = defaultdict(list)
+    for item in question.subject.code:
+        for unit in item.contents.units:
+            if reason := _why_not(item, unit):
+                skipped[reason] += [(item, target) for target in _users(unit, question)]
+                continue
+            for trial in trials.of(item, unit):
+                task = _Task(item, unit, trial)
+                if gpu := _gpu_for(task):
+                    tasks[Machine(item.runtime.library, gpu)].append(task)
+                else:
+                    skipped["no GPU that the runtime knows would use that code"].append((item, trial.target))
+    return tasks, skipped
 
 
 def _why_not(item: Item, unit: Unit) -> str:

@@ -1,6 +1,7 @@
 """dh_rocm_check"""
 
 import os
+import sys
 from argparse import Namespace
 
 from .._check.findings import ERROR
@@ -35,8 +36,14 @@ def _request(options: Namespace) -> Request:
     request = request._replace(effort=effort, place=Place.HERE if is_in_build else request.place)
     if not loads:
         return request
+    import signal
+
     from .._check.loading import Loading
 
+    # The temporary copies of a package's files can be gigabytes, and must go then too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     place = Place.ON_THE_INSTALLED_RUNTIME if options.load else request.place
     return request._replace(place=place, loading=Loading(was_asked_for=options.load))
 

@@ -103,7 +103,8 @@ def _names_in(code: Sequence[CodeObject]) -> frozenset[bytes]:
 
 
 def _held_against(code: Sequence[CodeObject], needed: frozenset[bytes]) -> tuple[CodeObject, ...]:
-    lacked_by = {names: sorted(needed - names) for names in {each.kernels for each in code} if names is not None}
+    distinct = {each.kernels for each in code if each.kernels is not None}  # mostly one
+    lacked_by = {names: sorted(needed - names) for names in distinct}
     result = []
     for each in code:
         lacked = [] if each.kernels is None else lacked_by[each.kernels]

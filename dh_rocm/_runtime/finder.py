@@ -168,7 +168,8 @@ def _one_of(runtimes: Iterable[Runtime]) -> Runtime:
     if not others:
         return first
     names = " or ".join(dict.fromkeys(runtime.name for runtime in (first, *others)))
-    releases = tuple(each for each in RELEASES if any(each in runtime.releases for runtime in (first, *others)))
+    possible = set(first.releases).union(*(runtime.releases for runtime in others))
+    releases = tuple(release for release in RELEASES if release in possible)
     return Runtime(names, releases, why_not_installed=f"the files beside it use more than one runtime: {names}")
 
 

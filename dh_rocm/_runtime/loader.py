@@ -58,13 +58,14 @@ def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[
     with Jobs() as jobs:
         try:
             for machine, loads in work.items():
-                for share in _halves(loads) if has_idle_cores else [loads]:
+                shares = _halves(loads) if has_idle_cores else [loads]
+                for share in shares:
                     judges.append(_Judge(stand_in, machine))
                     jobs.start(partial(judges[-1].outcomes_of, share), outcomes[machine].extend)
             jobs.finish()
         finally:
             for judge in judges:
-                judge.is_cancelled = True  # after Ctrl-C, no child may be started again
+                judge.cancel()  # after Ctrl-C, some are still at work
     return outcomes
 
 
@@ -98,11 +99,17 @@ class _Judge:
     """A refusal counts only if a second process repeats it, and the runtime can load its own kernels."""
 
     def __init__(self, stand_in: StandIn, machine: Machine) -> None:
-        self.is_cancelled = False
+        self._is_cancelled = False
         self._first = _Child(stand_in, machine.library, [machine.gpu])
         self._second = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
         self._control = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
         self._is_trusted = False
+
+    def cancel(self) -> None:
+        """May be called from another thread."""
+        self._is_cancelled = True
+        for child in (self._first, self._second, self._control):
+            child.kill()
 
     def outcomes_of(self, loads: Sequence[Load]) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -110,24 +117,25 @@ class _Judge:
         with closing(self._first), closing(self._second), closing(self._control):
             try:
                 for load in loads:
-                    if self.is_cancelled:
+                    if self._is_cancelled:
                         break
-                    refusal = fatal.get(load.file) or self._refusal_of(load)
-                    if refusal and not self._second.is_running:
-                        fatal[load.file] = refusal
-                    outcomes.append(refusal)
+                    outcome = fatal.get(load.file) or self._outcome_of(load)
+                    if isinstance(outcome, Refusal) and not self._second.is_running:
+                        fatal[load.file] = outcome
+                    outcomes.append(outcome)
             except Unavailable as failure:
                 outcomes += [failure] * (len(loads) - len(outcomes))
         return outcomes
 
-    def _refusal_of(self, load: Load) -> Refusal | None:
-        refusal = self._first.load(load)
-        if refusal is None or self.is_cancelled:
-            return None
+    def _outcome_of(self, load: Load) -> Outcome:
+        """Raises Unavailable if no other load could succeed either."""
+        first = self._first.load(load)
+        if first is None or self._is_cancelled:
+            return first
         repeated = self._second.load(load)
-        if repeated is None:
-            return refusal._replace(is_caused_by_cache=True) if load.is_compressed else None
-        if not self._is_trusted:
+        if repeated is None and isinstance(first, Refusal) and load.is_compressed:
+            return first._replace(is_caused_by_cache=True)
+        if isinstance(repeated, Refusal) and not self._is_trusted:
             self._control.require_working()
             self._control.close()
             self._is_trusted = True
@@ -149,13 +157,14 @@ class _Child:
     def is_running(self) -> bool:
         return self._process is not None
 
-    def load(self, load: Load, gpu: int = 0) -> Refusal | None:
+    def load(self, load: Load, gpu: int = 0) -> Outcome:
         """`gpu` is the position among its GPUs."""
         seconds = _SECONDS + load.code_size // _BYTES_A_SECOND
         file = os.path.abspath(load.file)
         kind, text, words = self._ask(seconds, gpu, file, load.offset, load.size, list(load.kernels))
         if kind == "unable" or text in ("hipErrorOutOfMemory", "SIGKILL"):
-            raise Unavailable(f"the runtime's process could not go on: {text}")
+            self.close()
+            return Unavailable(f"the runtime's process could not go on: {text}")
         if kind == "failed":
             return Refusal(f"refuses it with {text}", words)
         if kind == "incomplete":
@@ -170,6 +179,10 @@ class _Child:
         kind, text, words = self._ask(_SECONDS)
         if kind != "done":
             raise Unavailable(f"the runtime cannot load even its own kernels on the stand-in: {text} {words}".strip())
+
+    def kill(self) -> None:
+        if process := self._process:
+            process.kill()
 
     def close(self) -> None:
         if self._process:

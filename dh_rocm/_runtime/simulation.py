@@ -85,7 +85,8 @@ class Simulation:
                 users[Machine(registration.runtime, gpu)].append(registration)
             if not gpus:
                 warnings.append(f"the kernels of {registration.file} were not checked, since each GPU was hidden.")
-        work = {machine: [_load_of(each, units[each], kernels[each]) for each in own] for machine, own in users.items()}
+        loads = {each: _load_of(each, unit, kernels[each]) for each, unit in units.items()}
+        work = {machine: list(map(loads.__getitem__, own)) for machine, own in users.items()}
         lacking: dict[tuple[str, Target, str], set[str]] = defaultdict(set)
         for machine, outcomes in load_all(self._stand_in, work).items():
             for registration, outcome in zip(users[machine], outcomes, strict=True):

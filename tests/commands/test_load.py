@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import signal
 import subprocess
 import time
 
@@ -154,12 +155,14 @@ def marked(cc, word):
 
 
 def test_a_crash_is_a_finding_on_that_file_and_the_rest_are_judged(cc, tmp_path):
-    words = ("a_sound", "b_crashes", "c_sound", "d_refused", "e_flaky", "f_sound")
+    words = ("a_sound", "b_crashes", "c_sound", "d_refused", "e_flaky", "f_exhausts", "g_refused")
     tree = write_tree(tmp_path / "tree", {f"{word}.co": marked(cc, word) for word in words})
     findings = load(tree, env=faulty(cc, tmp_path / "runtime"))["findings"]
     assert {each["path"]: each["cause"].removeprefix(runtime.name()) for each in findings} == {
         "b_crashes.co": " crashes on it with SIGSEGV.",
         "d_refused.co": " refuses it with hipErrorInvalidImage: words of the runtime.",
+        "g_refused.co": " refuses it with hipErrorInvalidImage: words of the runtime.",
+        "f_exhausts.co": "It was only read, since the runtime's process could not go on: hipErrorOutOfMemory.",
     }
 
 
@@ -173,18 +176,19 @@ def test_a_hang_is_a_finding_too(cc, tmp_path, monkeypatch):
     assert (hang.summary, sound) == ("hangs on it", None)
 
 
-def test_ctrl_c_ends_a_hang_at_once_and_leaves_nothing(cc, tmp_path):
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_a_signal_ends_a_hang_at_once_and_leaves_nothing(cc, tmp_path, send, number):
     tree = write_tree(tmp_path / "tree", {f"{number}.co": marked(cc, "hangs") for number in range(9)})
     temporary = write_tree(tmp_path / "tmp", {})
     env = environment() | {"LD_LIBRARY_PATH": str(faulty(cc, tmp_path / "runtime")["LD_LIBRARY_PATH"])}
-    command = ["env", "--default-signal=INT", f"TMPDIR={temporary}", "dh_rocm_check", "--load", tree]
+    command = ["env", "--default-signal", f"TMPDIR={temporary}", "dh_rocm_check", "--load", tree]
     with subprocess.Popen(command, env=env, start_new_session=True, stderr=subprocess.PIPE) as process:
         while not list(temporary.glob("*/*/topology")):
             assert process.poll() is None
             time.sleep(0.05)
         time.sleep(1)
-        os.killpg(process.pid, 2)
-        assert (process.wait(20), process.stderr.read(), list(temporary.iterdir())) == (130, b"", [])
+        send(process.pid, number)
+        assert (process.wait(20), process.stderr.read(), list(temporary.iterdir())) == (128 + number, b"", [])
 
 
 def stored_as_compressed(plain):
