@@ -6,7 +6,7 @@ SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo rocthrust rocfft bench llvm-tables fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo rocthrust rocfft load-archive bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -75,6 +75,10 @@ rocthrust: deb ## The same for Debian 13's rocthrust, without its tests
 rocfft: deb ## The same for unstable's rocfft, as far as one kernel
 	@.ci/setup test chroot
 	.ci/in-chroot sid '' tests/system/rocfft
+
+load-archive: deb ## Have unstable's runtime load rocBLAS, hipBLASLt, rocRAND and ggml
+	@.ci/setup test chroot
+	.ci/in-chroot sid '' tests/system/load-archive
 
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
 	@.ci/setup bench chroot
