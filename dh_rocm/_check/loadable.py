@@ -46,7 +46,7 @@ class Trials:
     def of(self, item: Item, unit: Unit) -> list[Trial]:
         if not is_for_hip(unit):
             return []
-        entries = tuple([(code.target, code.version, code.fixed_features) for code in unit.code])
+        entries = tuple([(code.target, code.version, code.fixed_features, code.is_stripped) for code in unit.code])
         kind = (item.runtime, unit.compression, unit.is_bundle, entries)
         if kind not in self._known:
             self._known[kind] = [trial for target in self._expected for trial in _trials(item.runtime, unit, target)]
@@ -103,7 +103,8 @@ def _obstacle(runtime: Runtime, unit: Unit, gpu: Target) -> tuple[str, str]:
     version = min(max(release.code_objects) for release in runtime.releases)
     ways = {
         "compressed": "without --offload-compress",
-        "code object": f"with -mcode-object-version={version}",
+        "stripped": "with its symbol table kept, as llvm-strip --strip-debug keeps it",
+        "code object version": f"with -mcode-object-version={version}",
         "generic": "for each GPU by its own name",
     }
     changes = [way for word, way in ways.items() if word in cause]

@@ -75,7 +75,8 @@ def _looked_into(window: Window, code: CodeObject, contents: Contents) -> CodeOb
     if relocations := file.first(elf.SHT_RELA):
         contents.examine(min(relocations.size, window.size))
     count, flaw = None if names is None else len(names), kernels.flaw_of(file, code.version, names)
-    return code._replace(debug_size=debug_size, kernel_count=count, kernels=names, flaw=flaw)
+    is_stripped = bool(names) and file.first(elf.SHT_SYMTAB) is None and file.first(elf.SHT_NOTE) is not None
+    return code._replace(debug_size=debug_size, kernel_count=count, kernels=names, flaw=flaw, is_stripped=is_stripped)
 
 
 def _debug_size(file: elf.Elf) -> int:

@@ -31,6 +31,7 @@ class CodeObject(NamedTuple):
     lacked_count: int = 0  # kernels that the host registers, or else that other code objects of its unit have
     lacked_examples: tuple[str, ...] = ()
     flaw: str = ""  # why no runtime can load it
+    is_stripped: bool = False  # it has kernels, and no symbol table but the dynamic one
     fixed_features: Target | None = None  # before version 4: the one mode that it loads in, whatever its entry ID says
 
     @property

@@ -19,6 +19,7 @@ class Release(NamedTuple):
     finds_no_generic_code_for: tuple[str, ...] = ()  # in a bundle; a bare code object loads
     takes_first_fit: bool = False  # of a plain bundle's entries, even if a later one is the GPU's own
     reads_kpack: bool = False
+    loads_stripped_code: bool = False
 
     def knows(self, processor: str) -> bool:
         return self.gpus is None or not self.gpus.isdisjoint(members_of(processor))
@@ -37,6 +38,8 @@ class Release(NamedTuple):
             found.append(f"compressed bundle version {unit.compression}")
         if code.version and code.version not in self.code_objects:
             found.append(f"code object version {code.version}")
+        if code.is_stripped and not self.loads_stripped_code:
+            found.append("a stripped code object")
         if code.target.is_generic and not self.has_generic_targets:
             found.append("generic targets")
         elif code.target.is_generic and unit.is_bundle and gpu.processor in self.finds_no_generic_code_for:
@@ -83,7 +86,15 @@ RELEASES = (
         finds_no_generic_code_for=("gfx906",),
     ),
     # It stands for every later release, of which nothing may be claimed but that what was dropped stays dropped.
-    Release((7, 3), None, code_objects=(4, 5, 6), compression=(2, 3), has_generic_targets=True, reads_kpack=True),
+    Release(
+        (7, 3),
+        None,
+        code_objects=(4, 5, 6),
+        compression=(2, 3),
+        has_generic_targets=True,
+        reads_kpack=True,
+        loads_stripped_code=True,
+    ),
 )
 
 

@@ -59,6 +59,8 @@ def samples(cc, folder):
                 found[f"{target} {version} bare"] = cc.source(KERNEL, target, f"{flag} {BARE}", compiler)
     found["halves"] = cc.source(KERNEL, "gfx90a:xnack+ gfx90a:xnack- gfx906:sramecc+", f"{runtime.V4} {BUNDLE}")
     found["undefined symbol"] = cc.source(IMPORTS, "gfx1030", f"{runtime.V4} {BUNDLE}")
+    for option in ("--strip-all", "--strip-debug"):
+        found[option] = cc.make_copy(found["gfx1030 4 bare"], option, tool=f"llvm-objcopy-{NEWEST}")
     made = {}
     for version, method in ((1, "zstd"), (2, "zstd"), (2, "zlib"), (3, "zstd")):
         made[f"compressed {version} {method}"] = synthetic.compressed(
