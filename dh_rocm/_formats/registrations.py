@@ -2,7 +2,7 @@
 
 Each source file registers its kernels by name at start-up, so those names are among the host's constant strings. The
 strings do not say which of them are kernels. One that no code object has counts only with a second sign: a symbol for
-its launch stub, or another instance of the same template among the kernels.
+its launch stub or, where those were stripped, another instance of the same template among the kernels.
 """
 
 import re
@@ -48,8 +48,10 @@ def _is_a_kernel(mangled: bytes, kernels: list[bytes], stubs: list[bytes]) -> bo
     if not identifier:
         return False
     stub = b"%s%d%s%s" % (mangled[:start], len(_STUB + identifier), _STUB, identifier)
+    if _starts_one_of(stub, stubs):  # the file shows such stubs, so this instance must have its own
+        return _starts_one_of(stub + mangled[end:], stubs)
     is_template = mangled[end : end + 1] == b"I"
-    return _starts_one_of(stub, stubs) or (is_template and _starts_one_of(mangled[: end + 1], kernels))
+    return is_template and _starts_one_of(mangled[: end + 1], kernels)
 
 
 def _starts_one_of(start: bytes, names: list[bytes]) -> bool:
