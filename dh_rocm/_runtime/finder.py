@@ -99,9 +99,9 @@ class RuntimeFinder:
 
     def _of_package(self, package: Package) -> Runtime:
         depends = _relations_of(package)
-        if match := _DEPENDENCY.search(depends):
-            soname = f"{_FOR_LINKING}.{match[1]}"
-            return self._by_soname(soname, _oldest_allowed(package, soname))
+        if sonames := [f"{_FOR_LINKING}.{match[1]}" for match in _DEPENDENCY.finditer(depends)]:
+            allowed = [self._by_soname(soname, _oldest_allowed(package, soname)) for soname in sonames]
+            return _one_of({runtime for runtime in allowed if runtime.library} or set(allowed))
         if runtimes := self._by_source.get(_source_of(package)):
             return _one_of(runtimes)
         is_for_linking = not _BRING_THE_HEADERS.isdisjoint(relations.packages_in(depends))
@@ -170,7 +170,7 @@ def _one_of(runtimes: Iterable[Runtime]) -> Runtime:
     names = " or ".join(dict.fromkeys(runtime.name for runtime in (first, *others)))
     possible = set(first.releases).union(*(runtime.releases for runtime in others))
     releases = tuple(release for release in RELEASES if release in possible)
-    return Runtime(names, releases, why_not_installed=f"the files beside it use more than one runtime: {names}")
+    return Runtime(names, releases, why_not_installed=f"it may use more than one runtime: {names}")
 
 
 @cache
