@@ -21,6 +21,8 @@ from .._rewrite.bundles import Wanted
 from .._runtime.finder import RuntimeFinder
 
 _STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
+# These stop nothing, since the thin copy is no worse than the original.
+_CARRIED_OVER = ("missing-kernels", "unloadable-device-code", "runtime-lacks-gpu")
 # People and programs use these whatever the GPU, although one may be in the name.
 _NOT_FOR_A_GPU = re.compile(
     r"(^|/)(include|doc|man|var|etc|s?bin|src|\.git)/|\.(pyc?|sh|c|cpp|hip|h|hpp|inc|cmake|html?|md|rst)$"
@@ -57,8 +59,7 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     tableless = [path for path, contents in package.readable() if contents.lacks_section_table]
     findings = _findings(package, targets, lambda path: path in tableless or is_excluded(path))
     _require_sound(package, findings, remedy)
-    # Once the other targets are gone, no check can see what they had.
-    doubts = [item for item in findings if item.tag == "missing-kernels"]
+    doubts = [item for item in findings if item.tag in _CARRIED_OVER]
     if any(is_excluded(path) for path, _ in package.readable()):
         with_excluded = _findings(package, targets, lambda path: path in tableless)
         doubts += [item for item in with_excluded if item.tag in _STOPPING]

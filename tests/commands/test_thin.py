@@ -204,3 +204,8 @@ def test_a_thin_deb_can_be_thinned_further(contents, tmp_path):
     thin("-o", tmp_path / "direct.deb", fat)
     fields = [run("dpkg-deb", "-f", tmp_path / name).stdout.splitlines() for name in ("one.deb", "direct.deb")]
     assert sorted(fields[0]) == sorted(fields[1])
+
+
+def test_code_that_the_runtime_would_refuse_is_not_kept_in_silence(cc, tmp_path):
+    library = cc.linked_to("libamdhip64.so.5", cc.hip(flags="-mcode-object-version=6"))
+    assert "unloadable-device-code gfx90a" in thin("-o", tmp_path / "thin.so", library).stderr
