@@ -18,6 +18,7 @@ _ABOUT_THE_GPU = ("missing-target", "wrong-target-selected", "unloadable-device-
 def for_users(findings: Iterable[Finding], gpus: Sequence[Gpu], subject: Subject) -> list[Finding]:
     # The kernel says which half is needed, wherever it says whether a GPU has sramecc.
     ignored = (*_FOR_PACKAGERS, "half-covered-target") if gpus else _FOR_PACKAGERS
+    gpus = subject.as_its_runtime_sees(gpus)
     kept = _with_unknown_gpus([item for item in findings if item.tag not in ignored], gpus, subject)
     return [_with_override(_with_users_remedy(item, gpus), gpus, subject) for item in kept]
 
@@ -44,6 +45,8 @@ def _with_override(item: Finding, gpus: Sequence[Gpu], subject: Subject) -> Find
         return item
     gpu = affected[0]
     cause = f"{item.cause} {gpu.disguise}." if gpu.disguise else item.cause
+    if gpu.ignored_variable:
+        cause += f" HIP 5 ignores {gpu.ignored_variable}."
     held = [target.processor for target in measured_targets(subject)]
     has_own_code = any(serves(code, gpu.hardware) for code in held) and not subject.runtime_lacks(gpu.hardware)
     if gpu.disguise and has_own_code:

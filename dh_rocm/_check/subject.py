@@ -11,6 +11,7 @@ from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu import tables
 from .._gpu.file_names import Naming, naming, series_of
+from .._gpu.machine import Gpu
 from .._gpu.targets import SPIRV, Target, in_order, served_by_any, serves
 from .._inventory.file import File
 from .._inventory.package import Package, end_of_link
@@ -101,8 +102,16 @@ class Subject:
 
     def runtime_lacks(self, processor: str) -> bool:
         """Whether each runtime that its files would use leaves such a GPU out."""
-        runtimes = {item.runtime for item in self.code or self.rocm_users()}
-        return bool(runtimes) and all(runtime.lacks(processor) for runtime in runtimes)
+        return bool(self._used_runtimes) and all(runtime.lacks(processor) for runtime in self._used_runtimes)
+
+    def as_its_runtime_sees(self, gpus: Iterable[Gpu]) -> list[Gpu]:
+        if self._used_runtimes and all(runtime.ignores_override_for_each_gpu for runtime in self._used_runtimes):
+            return [gpu.without_own_override() for gpu in gpus]
+        return list(gpus)
+
+    @cached_property
+    def _used_runtimes(self) -> set[Runtime]:
+        return {item.runtime for item in self.code or self.rocm_users()}
 
     def held_targets(self) -> list[Target]:
         return in_order(target for item in self.code for target in item.targets if target.processor != SPIRV)

@@ -52,6 +52,7 @@ def _as_the_runtime_sees(gpus: list[Gpu], subject: Subject) -> list[Target]:
     """Returns the targets that a subject needs here. HIP leaves out the GPUs that it does not know."""
     from .._control.selection import host_codename
 
+    gpus = subject.as_its_runtime_sees(gpus)
     known = [gpu for gpu in gpus if not subject.runtime_lacks(gpu.processor)]
     is_distributions = all(item.runtime.may_be_debian_13s for item in subject.code)
     return native_targets(known or gpus, subject.held_targets(), host_codename() if is_distributions else "")

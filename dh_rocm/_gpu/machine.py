@@ -14,6 +14,7 @@ _TOPOLOGY = "/sys/class/kfd/kfd/topology"
 _NO_RETRY = "/sys/module/amdgpu/parameters/noretry"
 _DEVICES = "/dev"
 _HAS_SRAMECC = 0x4000000  # in a node's capability
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 NO_GPU = "this machine has no AMD GPU that the kernel's amdgpu driver offers for compute"
 
 
@@ -24,7 +25,15 @@ class Gpu(NamedTuple):
     sramecc: str = ""  # empty where the kernel does not say
     uuid: str = ""
     number: int = 0  # in ROCR_VISIBLE_DEVICES
-    override_variable: str = "HSA_OVERRIDE_GFX_VERSION"  # which says why `processor` is not `hardware`
+    override_variable: str = _OVERRIDE  # which says why `processor` is not `hardware`
+    otherwise: str = ""  # the processor for a runtime that knows no override for a single GPU
+    ignored_variable: str = ""
+
+    def without_own_override(self) -> "Gpu":
+        if self.otherwise in ("", self.processor):
+            return self
+        ignored = self.override_variable
+        return self._replace(processor=self.otherwise, override_variable=_OVERRIDE, ignored_variable=ignored)
 
     @property
     def disguise(self) -> str:
@@ -56,7 +65,8 @@ def read_topology(environment: Mapping[str, str] | None = None) -> Topology:
     environment = os.environ if environment is None else environment
     folder = environment.get("DH_ROCM_KFD_TOPOLOGY") or _TOPOLOGY
     nodes = f"{folder}/nodes" if os.path.isdir(f"{folder}/nodes") else folder
-    _override("HSA_OVERRIDE_GFX_VERSION", environment)  # a wrong value is reported with or without a GPU
+    if environment.get(_OVERRIDE):
+        _override(_OVERRIDE, environment)  # a wrong value is reported with or without a GPU
     topology = Topology([], [], [], [])
     if folder != _TOPOLOGY and not os.path.isdir(folder):
         topology.warnings.append(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder")
@@ -126,15 +136,14 @@ def _uses_xnack(gpu: Gpu) -> bool:
 def _gpu(node: str, properties: dict[str, int], number: int, environment: Mapping[str, str]) -> Gpu:
     version = properties["gfx_target_version"]
     hardware = _processor(version // 10000, version // 100 % 100, version % 100)
-    variable = f"HSA_OVERRIDE_GFX_VERSION_{node}"
-    if not environment.get(variable):
-        variable = "HSA_OVERRIDE_GFX_VERSION"
+    variable = f"{_OVERRIDE}_{node}" if f"{_OVERRIDE}_{node}" in environment else _OVERRIDE
     processor = _override(variable, environment) or hardware
+    otherwise = _override(_OVERRIDE, environment) or hardware
     sramecc = ""
     if "capability" in properties:
         sramecc = "+" if properties["capability"] & _HAS_SRAMECC else "-"
     uuid = f"GPU-{properties['unique_id']:016X}" if properties.get("unique_id") else ""
-    return Gpu(node, processor, hardware, sramecc, uuid, number, variable)
+    return Gpu(node, processor, hardware, sramecc, uuid, number, override_variable=variable, otherwise=otherwise)
 
 
 def _lack_of_access(properties: dict[str, int]) -> str:
@@ -177,7 +186,7 @@ def _properties(path: str) -> dict[str, int]:
 def _override(variable: str, environment: Mapping[str, str]) -> str:
     text = environment.get(variable, "")
     match = re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", text)
-    if text and not match:
+    if variable in environment and not match:  # with an empty one too, the runtime finds no GPU
         raise InputError(f"{variable} is '{text}', not a version such as 10.3.0. Correct it or unset it.")
     return _processor(*map(int, match.groups())) if match else ""
 

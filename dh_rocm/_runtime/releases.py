@@ -19,6 +19,7 @@ class Release(NamedTuple):
     finds_no_generic_code_for: tuple[str, ...] = ()  # in a bundle; a bare code object loads
     takes_first_fit: bool = False  # of a plain bundle's entries, even if a later one is the GPU's own
     reads_kpack: bool = False
+    has_override_for_each_gpu: bool = True  # HSA_OVERRIDE_GFX_VERSION_<node>
     loads_stripped_code: bool = False
 
     def knows(self, processor: str) -> bool:
@@ -62,8 +63,8 @@ _PROTOTYPES = "gfx940 gfx941"
 
 # Measured on Debian 12, 13, unstable and experimental, but for 6.1.
 RELEASES = (
-    Release((5, 2), _gpus(_IN_5_2), code_objects=(3, 4)),
-    Release((5, 7), _gpus(_IN_5_2, _NEW_IN_5_7, _PROTOTYPES), code_objects=(3, 4, 5)),
+    Release((5, 2), _gpus(_IN_5_2), code_objects=(3, 4), has_override_for_each_gpu=False),
+    Release((5, 7), _gpus(_IN_5_2, _NEW_IN_5_7, _PROTOTYPES), code_objects=(3, 4, 5), has_override_for_each_gpu=False),
     # Users report that 6.0 and 6.1 refuse version 6, which generic targets need. The rest is not known.
     Release(
         (6, 1), _gpus(_IN_5_2, _NEW_IN_5_7, _PROTOTYPES, _NEW_IN_6_4), code_objects=(2, 3, 4, 5), compression=(2, 3)
@@ -127,6 +128,10 @@ class Runtime(NamedTuple):
     def may_be_debian_13s(self) -> bool:
         """That one is patched to fall back on a sibling GPU's code."""
         return not self.is_private and any(release.version == (5, 7) for release in self.releases)
+
+    @property
+    def ignores_override_for_each_gpu(self) -> bool:
+        return not any(release.has_override_for_each_gpu for release in self.releases)
 
     def lacks(self, processor: str) -> bool:
         return processor != SPIRV and not any(release.knows(processor) for release in self.releases)

@@ -57,7 +57,7 @@ class Simulation:
     def __init__(self, gpus: Sequence[Target]) -> None:
         self._stand_in = StandIn()
         self._variables = self._stand_in.environment(gpus)
-        self._seen: dict[Variables, list[Target]] = {}
+        self._seen: dict[tuple[str, Variables], list[Target]] = {}
         self._records = f"{self._stand_in.folder}/registrations"
         os.mkdir(self._records)
 
@@ -80,11 +80,11 @@ class Simulation:
         units, warnings = _units_of(list(kernels))
         users: dict[Machine, list[Registration]] = defaultdict(list)
         for registration in units:
-            gpus = self._gpus_seen_with(registration.variables)
-            for gpu in gpus:
-                users[Machine(registration.runtime, gpu)].append(registration)
-            if not gpus:
-                warnings.append(f"the kernels of {registration.file} were not checked, since each GPU was hidden.")
+            try:
+                for gpu in self._gpus_seen_by(registration):
+                    users[Machine(registration.runtime, gpu)].append(registration)
+            except InputError as failure:
+                warnings.append(f"the kernels of {registration.file} were not checked, since {failure}")
         loads = {each: _load_of(each, unit, kernels[each]) for each, unit in units.items()}
         work = {machine: list(map(loads.__getitem__, own)) for machine, own in users.items()}
         lacking: dict[tuple[str, Target, str], set[str]] = defaultdict(set)
@@ -102,24 +102,26 @@ class Simulation:
         count = len({(registration.file, name) for registration in units for name in kernels[registration]})
         return Result(faults, list(dict.fromkeys(warnings)), count)
 
-    def _gpus_seen_with(self, variables: Variables) -> list[Target]:
-        """Returns the GPUs of a process, which its own variables may hide or disguise."""
-        if variables not in self._seen:
-            environment = dict(variables) | {"DH_ROCM_KFD_TOPOLOGY": self._variables["DH_ROCM_STAND_IN"]}
-            try:
-                seen = read_topology(environment).gpus
-            except InputError:
-                seen = []  # the runtime does not start with a malformed override either
+    def _gpus_seen_by(self, registration: Registration) -> list[Target]:
+        """Returns the GPUs of a process, which its own variables may hide or disguise. Raises InputError for none."""
+        process = registration.runtime, registration.variables
+        if process not in self._seen:
+            environment = dict(registration.variables) | {"DH_ROCM_KFD_TOPOLOGY": self._variables["DH_ROCM_STAND_IN"]}
+            gpus = read_topology(environment).gpus
+            if not gpus:
+                raise InputError("each GPU was hidden.")
+            if runtime_in(registration.runtime).ignores_override_for_each_gpu:
+                gpus = [gpu.without_own_override() for gpu in gpus]
             xnack = "+" if environment.get("HSA_XNACK") == "1" else "-"
-            self._seen[variables] = list(dict.fromkeys(in_mode(gpu.processor, gpu.sramecc, xnack) for gpu in seen))
-        return self._seen[variables]
+            self._seen[process] = list(dict.fromkeys(in_mode(gpu.processor, gpu.sramecc, xnack) for gpu in gpus))
+        return self._seen[process]
 
     def _why_unavailable(self, machine: Machine, failure: Unavailable, registration: Registration) -> tuple[str, bool]:
         """Also returns whether that leaves the process with no GPU. HIP goes on with those that it knows."""
         runtime = runtime_in(machine.library)
         if not runtime.lacks(machine.gpu.processor):
             return f"no kernel was checked for {machine.gpu.processor}, since {failure}", False
-        is_fatal = all(runtime.lacks(gpu.processor) for gpu in self._gpus_seen_with(registration.variables))
+        is_fatal = all(runtime.lacks(gpu.processor) for gpu in self._gpus_seen_by(registration))
         return unknown_gpu(runtime, machine.gpu), is_fatal
 
 

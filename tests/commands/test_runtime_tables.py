@@ -205,10 +205,9 @@ def test_code_without_kernels_is_an_error_only_if_each_release_takes_it(cc, tmp_
     ],
 )
 def test_the_override_is_named_as_the_cause_or_as_the_usual_cure(cc, tmp_path, gpus, override, code, remedy):
-    env = {
-        "DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", *gpus.split()),
-        "HSA_OVERRIDE_GFX_VERSION": override,
-    }
+    env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", *gpus.split())}
+    if override:
+        env["HSA_OVERRIDE_GFX_VERSION"] = override
     deb = make_deb(tmp_path, "foo", {"a.o": cc.hip(code)})
     (finding,) = check("--targets=native", deb, env=env)
     assert remedy in finding["remedy"]
@@ -219,3 +218,23 @@ def test_an_override_for_one_gpu_is_named_by_its_own_variable(cc, tmp_path):
     env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", "gfx1101"), "HSA_OVERRIDE_GFX_VERSION_1": "11.0.0"}
     report = run("dh_rocm_check", "--targets=native", cc.hip("gfx1101"), env=env, status=1).stdout
     assert "Unset HSA_OVERRIDE_GFX_VERSION_1" in " ".join(report.split())
+
+
+def test_hip_5_ignores_an_override_for_one_gpu(cc, tmp_path):
+    env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", "gfx906"), "HSA_OVERRIDE_GFX_VERSION_1": "9.0.8"}
+
+    def findings(version):
+        library = cc.linked_to(f"libamdhip64.so.{version}", cc.hip("gfx908", V4))
+        return check("--targets=native", make_deb(tmp_path, "foo", {"lib.so": library}), env=env)
+
+    assert findings(6) == []
+    (finding,) = findings(5)
+    assert (brief([finding]), "ignores HSA_OVERRIDE_GFX_VERSION_1" in finding["cause"]) == (
+        ["missing-target gfx906"],
+        True,
+    )
+
+
+def test_an_empty_override_is_an_error(cc, tmp_path):
+    env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", "gfx90a"), "HSA_OVERRIDE_GFX_VERSION": ""}
+    assert "or unset it" in run("dh_rocm_check", "--targets=native", cc.hip(), env=env, status=2).stderr

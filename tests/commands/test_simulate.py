@@ -88,6 +88,15 @@ def test_a_process_is_judged_by_the_gpus_that_it_sees(programs):
     assert "were not checked, since each GPU was hidden" in hidden.stderr
 
 
+def test_an_override_is_read_as_the_runtime_reads_it(programs):
+    result = simulate("gfx908", "env", "HSA_OVERRIDE_GFX_VERSION_1=9.0.10", programs / "sound", status=None)
+    has_launched = "status 0" in result.stdout
+    assert (has_launched, "each registered kernel has code" in result.stderr) == (runtime.version() >= (6,),) * 2
+    for value in ("", "10.3"):
+        result = simulate("gfx1030", "env", f"HSA_OVERRIDE_GFX_VERSION={value}", programs / "sound", status=9)
+        assert f"not checked, since HSA_OVERRIDE_GFX_VERSION is '{value}'" in result.stderr
+
+
 def test_a_gpu_that_the_runtime_does_not_know(programs):
     unknown = f"{runtime.name()} does not know gfx1250"
     assert unknown in simulate("gfx1250", programs / "sound", status=9).stderr
