@@ -39,10 +39,11 @@ def run(options: Namespace) -> int:
 
 
 def _gpus_for(targets: tuple[Target, ...]) -> list[Target]:
-    """Returns each with its features set as on most such cards: sramecc on, and xnack off."""
+    """Returns each with its features set as on most such cards: sramecc on, and xnack off unless HSA_XNACK is 1."""
     settings = {target.xnack for target in targets} - {""}
     if len(settings) > 1:
         raise InputError("--targets: a process has xnack on for all its GPUs, or for none. Run the command twice.")
+    xnack = min(settings, default="+" if os.environ.get("HSA_XNACK") == "1" else "-")
     gpus = []
     for target in targets:
         if target.is_generic or target.processor == SPIRV or target.processor.endswith("-strict"):
@@ -50,7 +51,7 @@ def _gpus_for(targets: tuple[Target, ...]) -> list[Target]:
             raise InputError(
                 f"--targets: {target.processor} is a kind of code, and no GPU. Name one, such as {example}."
             )
-        gpus.append(in_mode(target.processor, target.sramecc or "+", min(settings, default="-")))
+        gpus.append(in_mode(target.processor, target.sramecc or "+", xnack))
     return gpus
 
 

@@ -15,7 +15,7 @@ from .._system import files, programs
 from .finder import runtime_in
 from .loader import Load, Machine, load_all
 from .releases import Refusal, Runtime
-from .stand_in import StandIn, Unavailable
+from .stand_in import LIBRARY, StandIn, Unavailable
 
 _ABOUT_REAL_GPUS = re.compile(r"(ROCR|HIP|CUDA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|HSA_OVERRIDE_GFX_VERSION(_\d+)?")
 # As stand_in.c writes them. The last may be cut short.
@@ -68,8 +68,12 @@ class Simulation:
         own = self._variables
         left_out = variables_for_real_gpus()
         environment = {name: value for name, value in os.environ.items() if name not in left_out}
+        # Below another simulation, this stand-in takes that one's place.
+        preloaded = [each for each in re.split("[ :]", os.environ.get("LD_PRELOAD", "")) if not each.endswith(LIBRARY)]
         environment |= own | {
-            "LD_PRELOAD": f"{own['LD_PRELOAD']} {os.environ.get('LD_PRELOAD', '')}".strip(),
+            "LD_PRELOAD": " ".join([own["LD_PRELOAD"], *preloaded]).strip(),
+            # AddressSanitizer would insist on being the first library.
+            "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
             "DH_ROCM_REGISTRATIONS": self._records,
             "DH_ROCM_KFD_TOPOLOGY": own["DH_ROCM_STAND_IN"],  # so that dh-rocm and rocm-select see these GPUs too
         }

@@ -9,6 +9,7 @@ from .._errors import Error
 from .._gpu.targets import Target, version_of
 from .._system import files
 
+LIBRARY = "dh-rocm-stand-in.so"
 _SOURCE = os.path.join(os.path.dirname(__file__), "stand_in.c")
 _MEMORY = 16 << 30
 _HAS_64_BIT_DOORBELLS, _HAS_SRAMECC = 2 << 12, 1 << 26  # in a node's capability
@@ -24,7 +25,7 @@ class StandIn:
     def __init__(self) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="dh-rocm-", dir=_place(), ignore_cleanup_errors=True)
         self.folder = self._temporary.name
-        self._library = f"{self.folder}/stand-in.so"
+        self._library = f"{self.folder}/{LIBRARY}"
         try:
             self._compile()
         except BaseException:

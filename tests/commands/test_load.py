@@ -16,7 +16,7 @@ from support.runtime import V4, faulty, linked, load, loaded
 import dh_rocm
 from dh_rocm._gpu.targets import Target
 from dh_rocm._runtime import loader
-from dh_rocm._runtime.stand_in import StandIn
+from dh_rocm._runtime.stand_in import LIBRARY, StandIn
 
 BOTH = ["gfx90a", "gfx1030"]
 UNLOADABLE = "unloadable-device-code"
@@ -138,7 +138,7 @@ def test_no_real_gpu_is_opened_and_no_network_is_used(cc, tmp_path):
 
 def test_the_runtime_is_not_started_without_the_stand_in(cc, monkeypatch):
     stand_in = StandIn()
-    os.unlink(f"{stand_in.folder}/stand-in.so")
+    os.unlink(f"{stand_in.folder}/{LIBRARY}")
     (outcomes,) = loader.load_all(stand_in, work_of(runtime.library(), cc.bare("gfx1030", V4))).values()
     stand_in.close()
     assert "dh_rocm_stand_in" in str(outcomes[0])

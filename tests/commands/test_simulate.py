@@ -131,6 +131,16 @@ def test_other_tools_see_the_stand_in_gpus():
     assert "amdgcn-amd-amdhsa--gfx1030" in simulate("gfx1030", "rocminfo").stdout
 
 
+def test_below_another_simulation_and_with_the_users_xnack(programs):
+    inner = ["env", "HSA_XNACK=1", "dh-rocm", "simulate", "--targets=gfx90a", "--", programs / "sound"]
+    result = simulate("gfx908", *inner)
+    assert (result.stdout, "(1 in all)" in result.stderr) == ("gfx90a:sramecc+:xnack+ status 0 cell 1\n", True)
+
+
+def test_a_program_with_addresssanitizer_starts(cc):
+    simulate("gfx1030", cc.c("int main(void) { return 3; }", "-fsanitize=address"), status=3)
+
+
 def test_no_real_gpu_is_opened(programs, tmp_path):
     script = f"{programs}/sound && ! cat /dev/dri/card0"
     trace = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=open,openat", "-o", tmp_path / "trace"]
