@@ -15,7 +15,7 @@ from .._layout.paths import parents
 from .releases import ANY_RUNTIME, RELEASES, Runtime, Version, releases_for
 
 _FILE_NAME = re.compile(rf"({HIP_RUNTIME}{RENAMED_BY_WHEEL_TOOLS}\.so)((?:\.\d{{1,9}}){{0,4}})(?:-[0-9a-f]+)?")
-_DEPENDENCY = re.compile(rf"{HIP_RUNTIME}-(\d{{1,4}})\b[^(]*(?:\((?:>=|>>|=) *(?:\d+:)?(\d{{1,4}})\.(\d{{1,4}}))?")
+_DEPENDENCY = re.compile(rf"{HIP_RUNTIME}-(\d{{1,4}})\b[^(,|]*(?:\((?:>=|>>|=) *(?:\d+:)?(\d{{1,4}})\.(\d{{1,4}}))?")
 _FOR_LINKING = f"{HIP_RUNTIME}.so"
 _BRING_THE_HEADERS = {"libamdhip64-dev", "hipcc"}
 

@@ -91,7 +91,8 @@ def test_a_build_for_one_target_that_has_none_of_its_kernels(cc):
 
 
 def test_other_mangled_strings_are_not_taken_for_kernels(cc):
-    text = f'{BY_WAVE_SIZE}const char *looked_up[] = {{"_Z3sumILi8EEvPi", "_ZN2v24sumsILi8EEEvPi", "_ZN2v23sumILi8EEEvPi", "_ZN9", "_Z"}};\n'
+    names = '"_Z3sumILi8EEvPi", "_ZN2v24sumsILi8EEEvPi", "_ZN2v23sumILi8EEEvPi", "_ZN9", "_Z"'
+    text = f"{BY_WAVE_SIZE}const char *looked_up[] = {{{names}}};\n"
     text += "namespace v2 { __attribute__((device, used)) int table; }\n"
     assert check(cc.library(cc.source(text, "gfx90a"))) == []
 

@@ -154,6 +154,7 @@ def test_a_dependency_tells_the_soname_and_the_oldest_version(cc, tmp_path):
     assert findings("libamdhip64-5 | libamdhip64-6", cc.bare("gfx90a", V6), "gfx90a") == []
     code = synthetic.code_object(0x540)
     assert findings("libamdhip64-6 (>= 6.1.5)", code, "gfx940") == []
+    assert findings("libamdhip64-6, libother (>= 6.4)", code, "gfx940") == []
     assert findings("libc6, libamdhip64-6 (>= 6.4.3~)", code, "gfx940") == ["runtime-lacks-gpu gfx940"]
 
 
