@@ -87,6 +87,11 @@ TAGS = {
         "The HIP runtime that a file would use does not know an expected GPU, so programs will not find that GPU.",
         "Drop the target, or use a newer runtime.",
     ),
+    "unsafe-compression": Tag(
+        WARNING,
+        "The installed runtime loads a compressed bundle, but takes other code for it once comgr has cached another.",
+        "Build it without --offload-compress, or have comgr mended. Users can set AMD_COMGR_CACHE=0.",
+    ),
     "executable-stack": Tag(
         WARNING,
         "A linked file with device code asks for an executable stack.",

@@ -24,7 +24,7 @@ from .subject import ROCM_LIBRARY, Subject
 from .verdict import Row, Verdict
 
 # A library's other warnings are for its own maintainer.
-_WORTH_KNOWING = ("runtime-lacks-gpu", "not-loaded")
+_WORTH_KNOWING = ("runtime-lacks-gpu", "not-loaded", "unsafe-compression")
 
 
 class Reach(NamedTuple):

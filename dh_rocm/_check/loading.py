@@ -15,6 +15,7 @@ from .._inventory.unpack import plain_files
 from .._runtime.loader import Load, Machine, Outcome, load_all
 from .._runtime.releases import Refusal
 from .._runtime.stand_in import StandIn, Unavailable
+from .._system import files
 from .duties import Question
 from .findings import INFO, WARNING, Finding, finding
 from .loadable import Answers, Trial, Trials, is_for_hip
@@ -42,6 +43,7 @@ class Loading:
         # It is compiled on another core, while the files are read.
         self._compiler = ThreadPoolExecutor(1)
         self._stand_in = self._compiler.submit(StandIn)
+        self._mixes_bundles_up: dict[str, bool] = {}  # by the runtime's file
         # By package, and also by the name of its subject.
         self._loaded: dict[str, set[Target]] = defaultdict(set)
         self._not_loaded: dict[str, set[Target]] = defaultdict(set)
@@ -61,7 +63,8 @@ class Loading:
         tasks, skipped = _plan(question)
         by_trial: dict[tuple[int, Target], Refusal | None] = {}
         started = set()
-        for task, outcome in self._outcomes(subject, tasks):
+        outcomes = list(self._outcomes(subject, tasks))
+        for task, outcome in outcomes:
             if isinstance(outcome, Unavailable):
                 skipped[str(outcome)].append((task.item, task.trial.target))
                 continue
@@ -71,6 +74,7 @@ class Loading:
             for name in (subject.name, task.item.package):
                 (self._not_loaded if outcome else self._loaded)[name].add(task.trial.target)
         findings = [self._not_asked(subject, reason, cases) for reason, cases in skipped.items() if cases]
+        findings += self._unsafe_compression([task for task, outcome in outcomes if outcome is None])
         return Answers(by_trial, frozenset(started)), findings
 
     def _outcomes(self, subject: Subject, tasks: dict[Machine, list[_Task]]) -> Iterator[tuple[_Task, Outcome]]:
@@ -79,16 +83,42 @@ class Loading:
         try:
             stand_in = self._stand_in.result()
             with tempfile.TemporaryDirectory(prefix="dh-rocm-") as folder:
-                files = _files_of(subject, [task.item for own in tasks.values() for task in own], folder)
+                copies = _files_of(subject, [task.item for own in tasks.values() for task in own], folder)
                 work = {}
                 for machine, own in tasks.items():
-                    work[machine] = [_load_of(task, files) for task in own]
-                outcomes = load_all(stand_in, work)
+                    work[machine] = [_load_of(task, copies) for task in own]
+                outcomes = load_all(stand_in, work, cache="run")
+                for machine, own in tasks.items():
+                    for task, load, outcome in zip(own, work[machine], outcomes[machine], strict=True):
+                        if load.is_compressed and outcome is None:
+                            self._try_after_a_decoy(machine, task, load)
         except (Error, OSError) as problem:
             failure = problem if isinstance(problem, Unavailable) else _lack_of_room(problem)
             outcomes = {machine: [failure] * len(own) for machine, own in tasks.items()}
         for machine, own in tasks.items():
             yield from zip(own, outcomes[machine], strict=True)
+
+    def _try_after_a_decoy(self, machine: Machine, task: _Task, load: Load) -> None:
+        """An empty cache hides comgr's fault from a lone compressed bundle, and from two with the same kernel names."""
+        if machine.library in self._mixes_bundles_up or not load.kernels:
+            return
+        from .._rewrite.bundles import decoy_for
+
+        stand_in = self._stand_in.result()
+        data = decoy_for([code.target for code in task.unit.code], task.unit.compression)
+        files.replace_atomically(f"{stand_in.folder}/decoy", data)
+        decoy = load._replace(file=f"{stand_in.folder}/decoy", offset=0, size=len(data))
+        _, outcome = load_all(stand_in, {machine: [decoy, load]})[machine]
+        self._mixes_bundles_up[machine.library] = isinstance(outcome, Refusal) and outcome.is_caused_by_cache
+
+    def _unsafe_compression(self, loaded: list[_Task]) -> Iterator[Finding]:
+        at_risk = defaultdict(set)
+        for item, unit, trial in loaded:
+            if unit.compression and self._mixes_bundles_up.get(item.runtime.library):
+                at_risk[item.package, item.path, item.runtime.name].add(trial.target)
+        for (package, path, runtime), targets in at_risk.items():
+            cause = f"With {runtime}, a compressed bundle gets the code of another that is in the user's comgr cache."
+            yield finding("unsafe-compression", package, path, cause, targets)
 
     def _not_asked(self, subject: Subject, reason: str, cases: list[tuple[Item, Target]]) -> Finding:
         for item, target in cases:
@@ -156,20 +186,20 @@ def _gpu_for(task: _Task) -> Target | None:
 def _files_of(subject: Subject, items: list[Item], folder: str) -> dict[tuple[str, str], str]:
     """Returns a file that the runtime can map for each item, by package and path. Copies go into `folder`."""
     wanted = {(item.package, item.path) for item in items}
-    files = {}
+    found = {}
     for number, package in enumerate(subject.packages):
         if paths := sorted(path for name, path in wanted if name == package.name and path in package.files):
             os.mkdir(f"{folder}/{number}")
             for path, file in plain_files(package, paths, f"{folder}/{number}").items():
-                files[package.name, path] = file
-    return files
+                found[package.name, path] = file
+    return found
 
 
-def _load_of(task: _Task, files: dict[tuple[str, str], str]) -> Load:
+def _load_of(task: _Task, copies: dict[tuple[str, str], str]) -> Load:
     """Where releases differ in the code that they take, only the kernels that each choice has are looked up."""
     assert task.unit.extent
     return Load(
-        file=files[task.item.package, task.item.path],
+        file=copies[task.item.package, task.item.path],
         offset=task.unit.extent.offset,
         size=task.unit.extent.size,
         kernels=frozenset.intersection(*(code.kernels or frozenset() for code in task.code)),

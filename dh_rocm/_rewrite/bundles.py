@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -101,6 +102,18 @@ def _thin_bundle(old: Bundle, wanted: Wanted, scratch: Scratch) -> Pieces:
             if new.size <= old.stored.size:
                 break
     return new
+
+
+def decoy_for(targets: Sequence[Target], version: int) -> bytes:
+    """Returns a compressed bundle that has entries for these targets, and no code in them.
+
+    comgr's faulty cache tells bundles apart by their version, so that must be the real bundle's.
+    """
+    entries = [(f"hipv4-amdgcn-amd-amdhsa--{target}".encode(), 0, PAGE) for target in targets]
+    zeros = Window.of_zeros(PAGE)
+    plain = _plain_bundle(Bundle(start=0, stored=zeros, plain=zeros, entries=entries, compression=None), entries)
+    with closing(Scratch()) as scratch:
+        return b"".join(_compressed_bundle(plain, version, compressed_bundle.ZSTD, _ZSTD_LEVELS[0], scratch).chunks())
 
 
 def _plain_bundle(old: Bundle, entries: list[bundle.Entry]) -> Pieces:

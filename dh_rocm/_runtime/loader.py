@@ -47,8 +47,10 @@ class Machine(NamedTuple):
 Outcome = Refusal | Unavailable | None  # None if it loaded, with all its kernels
 
 
-def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[Machine, list[Outcome]]:
-    """Returns an outcome for each load. The machines share the cores."""
+def load_all(
+    stand_in: StandIn, work: Mapping[Machine, Sequence[Load]], cache: str = ""
+) -> dict[Machine, list[Outcome]]:
+    """Returns an outcome for each load. Calls that name the same cache share one for each GPU, as on one machine."""
     outcomes: dict[Machine, list[Outcome]] = {machine: [] for machine in work}
     for machine in _sound_at_first_sight(stand_in, work):
         outcomes[machine] = [None] * len(work[machine])
@@ -60,7 +62,7 @@ def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[
             for machine, loads in work.items():
                 shares = _halves(loads) if has_idle_cores else [loads]
                 for share in shares:
-                    judges.append(_Judge(stand_in, machine))
+                    judges.append(_Judge(stand_in, machine, cache))
                     jobs.start(partial(judges[-1].outcomes_of, share), outcomes[machine].extend)
             jobs.finish()
         finally:
@@ -71,7 +73,8 @@ def load_all(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> dict[
 
 def _sound_at_first_sight(stand_in: StandIn, work: Mapping[Machine, Sequence[Load]]) -> Iterator[Machine]:
     """Starting the runtime takes far longer than a small package's loads, so one process tries several GPUs first."""
-    if sum(load.code_size for loads in work.values() for load in loads) >= _WORTH_TWO_PROCESSES:
+    every = [load for loads in work.values() for load in loads]
+    if sum(load.code_size for load in every) >= _WORTH_TWO_PROCESSES or any(load.is_compressed for load in every):
         return
     groups = defaultdict(list)
     for machine in work:
@@ -98,11 +101,11 @@ def _halves(loads: Sequence[Load]) -> list[Sequence[Load]]:
 class _Judge:
     """A refusal counts only if a second process repeats it, and the runtime can load its own kernels."""
 
-    def __init__(self, stand_in: StandIn, machine: Machine) -> None:
+    def __init__(self, stand_in: StandIn, machine: Machine, cache: str) -> None:
         self._is_cancelled = False
-        self._first = _Child(stand_in, machine.library, [machine.gpu])
-        self._second = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
-        self._control = _Child(stand_in, machine.library, [machine.gpu], uses_cache=False)
+        self._first = _Child(stand_in, machine.library, [machine.gpu], cache=f"{cache}-{machine.gpu}" if cache else "")
+        self._second = _Child(stand_in, machine.library, [machine.gpu], cache=None)
+        self._control = _Child(stand_in, machine.library, [machine.gpu], cache=None)
         self._is_trusted = False
 
     def cancel(self) -> None:
@@ -145,11 +148,12 @@ class _Judge:
 class _Child:
     """A process that is started when it is needed, and again after it has died."""
 
-    def __init__(self, stand_in: StandIn, library: str, gpus: Sequence[Target], *, uses_cache: bool = True) -> None:
+    def __init__(self, stand_in: StandIn, library: str, gpus: Sequence[Target], *, cache: str | None = "") -> None:
+        """`cache` is the name of comgr's cache, or empty for a new one. None turns it off."""
         self._stand_in = stand_in
         self._library = library
         self._gpus = gpus
-        self._uses_cache = uses_cache
+        self._cache = cache
         self._environment: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -223,8 +227,8 @@ class _Child:
     def _new_environment(self) -> dict[str, str]:
         """Nothing of the user's is passed on: no GPU variable, no cache, and no library but the runtime's own."""
         return {
-            **self._stand_in.environment(self._gpus),
-            **({} if self._uses_cache else {"AMD_COMGR_CACHE": "0"}),
+            **self._stand_in.environment(self._gpus, self._cache or ""),
+            **({"AMD_COMGR_CACHE": "0"} if self._cache is None else {}),
             "LD_LIBRARY_PATH": os.path.dirname(self._library),
             "TMPDIR": self._stand_in.folder,
             "AMD_LOG_LEVEL": "1",  # errors

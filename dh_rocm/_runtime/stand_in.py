@@ -35,15 +35,15 @@ class StandIn:
     def close(self) -> None:
         self._temporary.cleanup()
 
-    def environment(self, gpus: Sequence[Target]) -> dict[str, str]:
-        """Returns the variables that give a process these GPUs, and an empty cache of its own."""
+    def environment(self, gpus: Sequence[Target], cache: str = "") -> dict[str, str]:
+        """Returns the variables that give a process these GPUs. Its comgr cache is new, or the one with that name."""
         machine = tempfile.mkdtemp(dir=self.folder)
         for path, text in _topology(gpus).items():
             files.write(f"{machine}/topology/{path}", text)
         return {
             "LD_PRELOAD": self._library,
             "DH_ROCM_STAND_IN": f"{machine}/topology",
-            "AMD_COMGR_CACHE_DIR": f"{machine}/cache",
+            "AMD_COMGR_CACHE_DIR": f"{self.folder}/cache-{cache}" if cache else f"{machine}/cache",
             "HSA_XNACK": "1" if any(gpu.xnack == "+" for gpu in gpus) else "0",
             # The stand-in has neither copy engines nor texture units.
             "HSA_ENABLE_SDMA": "0",

@@ -203,9 +203,23 @@ def test_a_fault_that_turning_the_cache_off_cures(cc, tmp_path):
     tree = write_tree(
         tmp_path / "tree", {"1.co": stored_as_compressed(bundles[0]), "2.co": stored_as_compressed(bundles[1])}
     )
-    (finding,) = load(tree, env=faulty(cc, tmp_path / "runtime"))["findings"]
+    finding = load(tree, env=faulty(cc, tmp_path / "runtime"))["findings"][0]
     assert (finding["path"], "It loads with AMD_COMGR_CACHE=0" in finding["cause"]) == ("2.co", True)
     assert "without --offload-compress" in finding["remedy"]
+
+
+def test_compressed_bundles_on_the_installed_comgr(cc):
+    """Whether it has the fault is found out here with two libraries that have different kernels."""
+    one, two = (linked(cc, cc.hip("gfx1030", f"{V4} --offload-compress", name=name)) for name in ("one", "two"))
+    alone, together = load(one)["findings"], load(one, two)["findings"]
+    if runtime.version() < (6,):
+        assert brief(together) == brief(alone) * 2 == [f"{UNLOADABLE} gfx1030"] * 2
+    elif together:
+        assert brief(alone) == ["unsafe-compression gfx1030"]
+        assert (together[0]["path"], "AMD_COMGR_CACHE=0" in together[0]["cause"]) == (str(two), True)
+    else:
+        assert alone == []
+    assert bool(together) or runtime.version()[:2] != (6, 4), "comgr is mended: bring docs/loading.md up to date"
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ int hipModuleLoadData(void **module, const char *code) {
     if (HAS("exhausts")) return 2;
     if (HAS("refused")) { fputs("words of the runtime\n", stderr); return 200; }
     if (HAS("flaky") && !getenv("AMD_COMGR_CACHE")) abort();
-    if (!memcmp(code, "CCOB", 4)) { /* as unstable's comgr: each compressed bundle gets the first one's code */
+    if (!memcmp(code, "CCOB\2\0\0", 7)) { /* as unstable's comgr: each compressed bundle gets the first one's code */
         const char *own = code + *(const unsigned *)(code + 8) - 4 - PLAIN_SIZE;
         if (!cached) cached = memcpy(calloc(1, PLAIN_SIZE + 4096), own, PLAIN_SIZE);
         code = getenv("AMD_COMGR_CACHE") ? memcpy(calloc(1, PLAIN_SIZE + 4096), own, PLAIN_SIZE) : cached;
