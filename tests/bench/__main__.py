@@ -21,4 +21,5 @@ if unknown := set(sys.argv[1:]) - set(PARTS):
 print(f"{len(os.sched_getaffinity(0))} cores, Python {sys.version.split()[0]}")
 for name in sys.argv[1:] or PARTS:
     print(f"\n== {name}", flush=True)
+    os.sync()  # or the kernel would write the last part's gigabytes out during this one
     PARTS[name]()
