@@ -160,13 +160,23 @@ static void *watch_queues(void *argument UNUSED)
     return NULL;
 }
 
+/* With no interrupt to wake it, the runtime's own thread learns of finished work late. HIP 7 crashes if that thread is
+ * still tidying up when the program exits. */
+static void let_runtime_catch_up(void)
+{
+    usleep(20000);
+}
+
 static int create_queue(struct kfd_ioctl_create_queue_args *request)
 {
     unsigned id = 0;
     while (id < MOST_QUEUES && queues[id].ring)
         id++;
     pthread_t thread;
-    has_thread = has_thread || !pthread_create(&thread, NULL, watch_queues, NULL);
+    if (!has_thread && !pthread_create(&thread, NULL, watch_queues, NULL)) {
+        has_thread = true;
+        atexit(let_runtime_catch_up);
+    }
     if (!has_thread || id == MOST_QUEUES || request->queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL)
         return fail(ENOMEM);
     queues[id] = (struct queue){
