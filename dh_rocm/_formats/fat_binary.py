@@ -35,9 +35,8 @@ def _read_one(window: Window, offset: int, contents: Contents, jobs: Jobs) -> in
     length = compressed_bundle.length_if_large(window) if is_compressed and contents.effort.whole_payloads else 0
     is_alone = offset == 0 and length == window.size
     if 0 < length <= _LARGEST_JOB and not is_alone:
-        copy = window.part(0, length, "a compressed bundle").in_memory(
-            "a compressed bundle"
-        )  # the file may be a stream
+        what = "a compressed bundle"
+        copy = window.part(0, length, what).in_memory(what)  # the file may be a stream
         jobs.start(lambda: _read_apart(copy, contents), contents.absorb)
         limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
         return length
