@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import synthetic
-from support.commands import brief, check, run, write_tree
+from support.commands import brief, check, run, table, write_tree
 from support.packages import FIELD, make_changes, make_deb
 
 BOTH = "--targets=gfx90a gfx1030"
@@ -264,3 +264,54 @@ def test_one_bad_input_does_not_stop_the_rest(cc, tmp_path):
 
 def test_no_path_outside_a_source_tree(tmp_path):
     assert "Name a file" in run("dh_rocm_check", cwd=tmp_path, status=2).stderr
+
+
+def test_an_executable_stack(cc):
+    assert brief(check(cc.library(cc.hip(), "-Wl,-z,execstack"))) == ["executable-stack"]
+
+
+def test_relocatable_halves_cannot_be_linked_for_the_plain_name(cc):
+    halves = "gfx90a:xnack+ gfx90a:xnack-"
+    assert brief(check("--targets=gfx90a", cc.hip(halves, "-fgpu-rdc"))) == ["half-covered-target gfx90a"]
+    assert check(f"--targets={halves}", cc.hip(halves, "-fgpu-rdc")) == []
+
+
+def test_the_table_agrees_with_the_status(cc, tmp_path):
+    spirv = cc.hip("amdgcnspirv", "-use-spirv-backend")
+    assert (table("--targets=amdgcnspirv", spirv), table("--targets=gfx90a", spirv)) == (["yes"], ["NO"])
+    assert table(cc.linked_to("libamdhip64.so.5", cc.hip())) == ["NO", "NO"]
+    files = {"a.o": cc.hip("gfx90a"), "usr/share/dh-rocm/overrides/foo": "missing-target"}
+    assert table("--targets=gfx90a gfx1030", write_tree(tmp_path, files)) == ["yes", "(no)"]
+
+
+def test_a_folder_of_packages_and_an_exclusion(cc, tmp_path):
+    make_deb(write_tree(tmp_path / "out", {}), "good", {"a.co": cc.bare("gfx90a")}, f"{FIELD}: gfx90a\n")
+    assert check("--targets=gfx90a", tmp_path / "out") == []
+    cut = make_deb(write_tree(tmp_path / "samples", {}), "cut", {"a.co": cc.bare("gfx90a").read_bytes()[:600]})
+    assert brief(check("-Xsamples", cut)) == ["unreadable-device-code"]
+
+
+def test_closed_output(cc):
+    assert run("sh", "-c", f"dh_rocm_check --targets=gfx908 {cc.hip()} >&-", status=1).stderr == ""
+
+
+@pytest.mark.parametrize("soname", ["libmigraphx_c.so.3", "librpp.so.1", "libamdhip64-0a1b2c3d.so.6"])
+def test_more_of_rocms_libraries(cc, tmp_path, soname):
+    library = cc.linked_to(soname, cc.caller_of("hipInit"))
+    assert brief(check(make_deb(tmp_path, "foo", {"a": library}, f"{FIELD}: gfx90a\n"))) == ["host-only"]
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"),
+    [
+        ("hipMalloc", "host-only"),
+        ("hiprtcCompileProgram", "host-only"),
+        ("_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_t", "host-only"),
+        ("chipSelect", "no-device-code gfx90a"),
+        ("__gnu_h2f_ieee", "no-device-code gfx90a"),
+    ],
+)
+def test_a_link_to_the_hip_runtime_counts_only_with_a_call(cc, tmp_path, function, verdict):
+    library = cc.library(cc.caller_of(function), "-Wl,--no-as-needed", "-lamdhip64")
+    assert brief(check(make_deb(tmp_path, "foo", {"a": library}, f"{FIELD}: gfx90a\n"))) == [verdict]
+    assert brief(check("--targets=gfx90a", library)) == [verdict]

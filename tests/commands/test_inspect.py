@@ -4,8 +4,10 @@ import pty
 import re
 import subprocess
 import sys
+import zlib
 
 import pytest
+import zstandard
 from support import synthetic
 from support.commands import environment, inspect, run, snapshot, write_tree
 from support.packages import make_changes, make_deb
@@ -114,3 +116,22 @@ def test_the_saving_names_its_layout(cc, tmp_path):
     assert layouts({"k_gfx90a.co": cc.bare("gfx90a"), "k_gfx1030.co": cc.bare("gfx1030")}) == ["a split"]
     assert layouts({"lib.so": cc.library(cc.hip())}) == ["a split", "thin"]
     assert layouts({"lib.o": cc.hip()}) == ["a split", "thin", "a per-target build"]
+
+
+def test_what_llvm_24_writes(cc, tmp_path):
+    code = {"gfx90a": cc.bare("gfx90a").read_bytes()}
+    strict = cc.bare("gfx90a").read_bytes().replace(b"amdgcn-amd-amdhsa--gfx90a", b"amdgpu1-amd-amdhsa--gfx99")
+    files = {
+        "plain": synthetic.offload_binary(code, 3),
+        "zstd": synthetic.offload_binary(code, 3, zstandard.compress),
+        "zlib": synthetic.offload_binary(code, 3, zlib.compress),
+        "flags": cc.module_with_flags(xnack=0, sramecc=1),
+        "notes": strict[:48] + b"\xfe" + strict[49:],
+        "version 3": synthetic.code_object(0x12F)[:8] + b"\x01" + synthetic.code_object(0x12F)[9:],
+    }
+    found = {path: file["targets"] for path, file in inspect(write_tree(tmp_path, files)).items()}
+    assert found == {name: ["gfx90a"] for name in ("plain", "zstd", "zlib")} | {
+        "flags": ["gfx90a:sramecc+:xnack-"],
+        "notes": ["gfx99"],
+        "version 3": ["gfx906:sramecc-:xnack+"],
+    }

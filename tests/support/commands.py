@@ -54,6 +54,13 @@ def check(*arguments, env=None):
     return findings
 
 
+def table(*arguments):
+    result = run("dh_rocm_check", *arguments, status=None)
+    cells = result.stdout.splitlines()[-1].split()[1:]
+    assert ("NO" in cells) == bool(result.returncode)
+    return cells
+
+
 def brief(findings):
     return [" ".join([finding["tag"], *finding["targets"]]) for finding in findings]
 
