@@ -1,58 +1,83 @@
-"""What the release 5d4e538 built and installed upgrades to today's packages, and works beside them."""
+"""What the releases built and installed upgrades to today's packages, and works beside them."""
+
+from types import SimpleNamespace
 
 import pytest
 from support.commands import multiarch, prefix, run
-from support.stored import restore, text_source
+from support.stored import CHANGING, INSTALL, RELEASES, other_source, restore, text_source
 
 pytestmark = pytest.mark.xdist_group("released")
 
 
-@pytest.fixture(scope="module")
-def releases(tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def foo(request, tmp_path_factory):
+    """Version 1 as a release built it, and version 2 as it is built today from the same debian/control."""
     folder = tmp_path_factory.mktemp("released")
-    control = restore("5d4e538", folder / "old")
-    source = text_source(folder)
+    control = restore(f"{request.param}-foo", folder / "old")
+    source = text_source(folder, INSTALL + CHANGING)
     (source.path / "debian/control").write_text(control)  # a build refuses stale stanzas
-    return folder / "old", source.release("2")
+    return SimpleNamespace(release=request.param, old=folder / "old", new=source.release("2"))
 
 
-def test_an_upgrade_keeps_the_choice_the_edits_and_the_files(releases, root):
-    old, new = releases
-    root.apt(old, "install", "libfoo-dev", "libbar-dev")
+@pytest.fixture(scope="module")
+def baz(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("baz")
+    restore("00b2b29-baz", folder / "old")
+    return SimpleNamespace(old=folder / "old", new=other_source(folder).release("2"))
+
+
+def test_an_upgrade_keeps_the_choice_the_edits_and_the_files(foo, root):
+    root.apt(foo.old, "install", "libfoo-dev", "libbar-dev")
     root.alternatives("--set", f"libfoo-dev-{multiarch()}", f"/{prefix('gfx90a')}")
     (root.path / root.resolve("etc/foo.conf")).write_text("mine\n")
     root.plug_in("gfx908")
-    root.apt(new, "full-upgrade")
+    root.apt(foo.new, "full-upgrade")
     assert set(root.installed().values()) == {"2"}
     assert root.in_use() == {"libfoo-dev": "gfx90a", "libbar-dev": "gfx908"}
     assert root.resolve("etc/foo.conf") == "etc/rocm-targets/gfx90a/foo.conf"
     configuration = {path.name: path.read_text() for path in root.path.glob("etc/rocm-targets/gfx90a/*")}
-    assert configuration == {"foo.conf": "mine\n", "foo.conf.dpkg-dist": "gfx90a\n"}
+    becomes_a_conffile = {"foo.conf.dpkg-dist": "gfx90a\n"} if foo.release == "5d4e538" else {}
+    assert configuration == {"foo.conf": "mine\n", **becomes_a_conffile}
     assert [path.name for path in root.path.glob("etc/rocm-targets/gfx908/*")] == ["foo.conf"]
     for target in ("gfx908", "gfx90a"):
         assert (root.path / f"usr/share/foo/kernels/{target}.txt").read_text() == f"{target}\n"
+    root.apt(foo.new, "purge", "libfoo-dev*", "libbar-dev")
+    assert root.leftovers() == []
 
 
-def test_an_upgrade_moves_to_the_gpu_or_else_stays(releases, root):
-    old, new = releases
-    root.apt(old, "install", "libfoo-dev-gfx90a", "libbar-dev")
-    root.apt(new, "install", "libfoo-dev", "libfoo-dev-gfx-all", "libbar-dev")
-    assert root.in_use() == {"libfoo-dev": "gfx90a", "libbar-dev": "gfx908"}
+def test_an_upgrade_moves_to_the_gpu_or_else_stays(foo, root):
+    root.apt(foo.old, "install", "libfoo-dev-gfx90a", "libbar-dev")
+    before = root.in_use()
+    root.apt(foo.new, "install", "libfoo-dev", "libfoo-dev-gfx-all", "libbar-dev")
+    assert root.in_use() == before | {"libfoo-dev": "gfx90a"}
     root.plug_in("gfx90a")
-    root.apt(new, "reinstall", "libbar-dev")
+    root.apt(foo.new, "reinstall", "libbar-dev")
     assert set(root.in_use().values()) == {"gfx90a"}
 
 
-def test_old_and_new_packages_side_by_side(releases, root, selector):
-    old, new = releases
-    root.apt(old, "install", "libfoo-dev-gfx90a")
-    root.dpkg("-i", *new.glob("libbar-dev_*.deb"))
+def test_old_and_new_packages_side_by_side(foo, baz, root, selector):
+    root.apt(foo.old, "install", "libfoo-dev-gfx90a")
+    root.dpkg("-i", *foo.new.glob("libbar-dev_*.deb"))
     assert set(root.in_use().values()) == {"gfx90a"}
-    root.apt(new, "purge", "libbar-dev")
-    root.apt(old, "install", "libfoo-dev-gfx908")
-    root.plug_in("gfx90a")
-    root.dpkg("-i", *new.glob("libbar-dev_*.deb"))
-    assert set(root.in_use().values()) == {"gfx90a"}
+    root.apt(foo.old, "install", "libfoo-dev-gfx908")
+    root.apt(baz.old, "install", "libbaz-dev")
+    root.plug_in("gfx908")
     run("dpkg", *root.options, "-i", selector)
-    root.apt(old, "reinstall", "libfoo-dev-gfx90a")
+    assert root.in_use() == dict.fromkeys(["libfoo-dev", "libbar-dev", "libbaz-dev"], "gfx908")
+    root.plug_in("gfx90a")
+    root.apt(foo.old, "reinstall", "libfoo-dev-gfx90a")
     assert set(root.in_use().values()) == {"gfx90a"}
+
+
+def test_the_released_rocm_select_serves_new_packages_and_upgrades(baz, root, selector, tmp_path):
+    def select(*words):
+        run(root.path / "usr/bin/rocm-select", *words, env={"DPKG_ROOT": root.path, "DPKG_FORCE": "not-root"})
+        return root.in_use()["libbaz-dev"]
+
+    restore("00b2b29-rocm-select", tmp_path / "old")
+    root.apt(tmp_path / "old", "install", "rocm-select")
+    root.apt(baz.new, "install", "libbaz-dev")
+    assert select("set", "gfx1030") == "gfx1030"
+    root.plug_in("gfx908")
+    run("dpkg", *root.options, "-i", selector)
+    assert (select(), select("auto")) == ("gfx1030", "gfx908")

@@ -1,8 +1,9 @@
 """Packages as a release built them, kept as text in tests/stored/.
 
-    python -m support.stored FOLDER > stored/NAME.json
+    python -m support.stored SOURCE FOLDER > stored/RELEASE-SOURCE.json
+    python -m support.stored FILE.deb FOLDER > stored/RELEASE-NAME.json
 
-writes such a file, with whichever dh-rocm is installed beside this Python.
+write such a file. One of SOURCES is built in the folder, by whichever dh-rocm is installed beside this Python.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 from .commands import REPOSITORY, multiarch, run, snapshot, write_tree
 from .packages import PER_TARGET, Source, split_stanza, stanza
 
+RELEASES = ("5d4e538", "00b2b29")
 # No device code is shipped, so that every file is text.
 INSTALL = r"""rm $(LIBDIR)/libfoo.a; mkdir -p $(DESTDIR)/etc $(DESTDIR)/usr/share/foo/kernels
 for file in $(LIBDIR)/libfoo.txt $(LIBDIR)/libbar.txt $(DESTDIR)/etc/foo.conf; do echo $(DH_ROCM_GFX) > $$file; done
@@ -25,29 +27,52 @@ FILES = {
 }
 
 
+# What may change its kind in a later version: a link, a link to a folder, a file and a shared conffile.
+CHANGING = r"""cd $(DESTDIR)/usr/share && for n in gfx908 gfx90a same; do mkdir -p to/$$n; echo $$n > to/$$n/file; done
+cd $(DESTDIR)/usr/share && ln -s to/$(DH_ROCM_GFX)/file link && ln -s to/$(DH_ROCM_GFX) folder
+echo $(DH_ROCM_GFX) > $(DESTDIR)/usr/share/file; echo same > $(DESTDIR)/etc/shared.conf
+"""
+
+
 def text_source(folder, install=INSTALL):
     return Source.new(folder, PER_TARGET, split_stanza() + stanza("libbar-dev"), install, files=FILES)
+
+
+def other_source(folder):
+    """baz has nothing to do with foo, and names its targets in another order."""
+    install = "rm -r $(LIBDIR)/libfoo.a $(DESTDIR)/usr/include; echo $(DH_ROCM_GFX) > $(LIBDIR)/libbaz.txt"
+    fields = PER_TARGET.replace("gfx908 gfx90a", "gfx90a gfx908 gfx1030")
+    files = {"debian/libbaz-dev.rocm-overrides": "no-device-code\n"}
+    source = Source.new(folder, fields, stanza("libbaz-dev"), install, files=files)
+    return source.edit("debian/control", "Source: foo", "Source: baz")
+
+
+SOURCES = {"foo": lambda folder: text_source(folder, INSTALL + CHANGING), "baz": other_source}
 
 
 def _placeholders():
     return {multiarch(): "@MULTIARCH@", run("dpkg", "--print-architecture").stdout.strip(): "@ARCHITECTURE@"}
 
 
-def _as_text(folder):
-    source = text_source(folder)
-    source.release("1")
-    stored = {"control": (source.path / "debian/control").read_text(), "packages": {}}
-    for name in source.debs:
-        tree = source.unpacked(name)
+def _as_text(name, folder):
+    debs, control = [Path(name)], ""
+    if name in SOURCES:
+        source = SOURCES[name](folder)
+        source.release("1")
+        debs, control = source.debs.values(), (source.path / "debian/control").read_text()
+    stored = {"control": control, "packages": {}}
+    for deb in debs:
+        tree = folder / deb.name.partition("_")[0]
+        run("dpkg-deb", "-R", deb, tree)
         entries = {path: entry for path, entry in snapshot(tree).items() if not path.endswith(".gz")}
-        stored["packages"][name] = {
+        stored["packages"][tree.name] = {
             "folders": sorted(str(path.relative_to(tree)) for path in tree.rglob("*") if path.is_dir()),
             "links": {path: entry for path, entry in entries.items() if isinstance(entry, str)},
             "files": {path: entry[1].decode() for path, entry in entries.items() if not isinstance(entry, str)},
         }
     text = json.dumps(stored, indent=1, sort_keys=True)
     for value, placeholder in _placeholders().items():
-        text = text.replace(value, placeholder)
+        text = text.replace(value, placeholder) if name in SOURCES else text
     return text
 
 
@@ -63,11 +88,11 @@ def restore(name, folder):
             (tree / path).mkdir(parents=True, exist_ok=True)
         for path, link in entries["links"].items():
             os.symlink(link, tree / path)
-        for script in tree.glob("DEBIAN/p*"):
+        for script in (*tree.glob("DEBIAN/p*"), *tree.glob("usr/bin/*")):
             script.chmod(0o755)
         run("dpkg-deb", "--root-owner-group", "--build", tree, folder)
     return stored["control"]
 
 
 if __name__ == "__main__":
-    print(_as_text(Path(sys.argv[1])))
+    print(_as_text(sys.argv[1], Path(sys.argv[2])))
