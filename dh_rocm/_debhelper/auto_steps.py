@@ -69,7 +69,7 @@ class _Step:
             self._call.become(options, *settings)
 
     def run_each(self) -> None:
-        from .._split import build_folders, installs
+        from .._merge import build_folders, installs
         from .split_step import build_folder
 
         call, builds = self._call, self._plan.builds
@@ -162,7 +162,7 @@ class _Install:
     """Per-target builds install to one path too, and are then compared."""
 
     def __init__(self, call: Call, plan: Plan) -> None:
-        from .._split import installs
+        from .._merge import installs
 
         self._plan = plan
         self._destination = call.build_system.destination(plan.config)
@@ -187,7 +187,7 @@ class _Install:
             os.rename(_STAGING, f"{self._folder}/{build.gfx}")
 
     def finish(self) -> None:
-        from .._split import installs
+        from .._merge import installs
 
         if self._folder:
             made_already = [path for tree in self._trees.values() for path, _ in files.walk(tree)]

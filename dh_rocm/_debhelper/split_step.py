@@ -4,11 +4,11 @@ from .._build.plan import Plan
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._control.selection import source_targets
 from .._control.update import require_current
+from .._merge.build_folders import BuildFolder
+from .._merge.source import Source
 from .._split.apply import apply
-from .._split.build_folders import BuildFolder
 from .._split.plan import StoredPlan
 from .._split.planner import plan_split
-from .._split.source import Source
 from .call import Call
 
 

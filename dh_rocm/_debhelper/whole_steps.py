@@ -1,11 +1,12 @@
 """The wrappers of the helpers that must see each target's package whole, such as dh_python3 and dh_fixperms."""
 
-from .._split import exclusions, installs
+from .._merge import installs
+from .._merge.source import Source
+from .._split import exclusions
 from .._split.applied import Applied, load_applied
 from .._split.join import join, load_joined, split_again
 from .._split.plan import StoredPlan
 from .._split.planner import unsplit_listings
-from .._split.source import Source
 from .._split.views import run_on_each_view
 from .call import Call, skipping
 from .split_step import describe_source

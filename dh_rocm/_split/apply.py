@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .._control import lintian, package_files
+from .._merge.source import Source
 from .._system import files
 from .applied import TAKEN_OVER, Applied, Joined, fingerprint
 from .operations import Copy, HardLink, Link, MakeFolder, Move, Operation, Remove, RemoveIfEmpty, SetBuildId, SetTime
 from .plan import PackagePlan, StoredPlan
-from .source import Source
 
 if TYPE_CHECKING:
     from .planner import Split

@@ -7,16 +7,16 @@ import os
 from collections.abc import Iterable
 
 from .._layout.paths import parents
+from .._merge import installs
+from .._merge.source import Source
 from .._system import files, state
 from .._system.files import Attributes
-from . import installs
 from .applied import Applied, Joined, fingerprint
 from .apply import apply, perform
 from .listing import Listing
 from .operations import RemoveIfEmpty
 from .plan import JOINED, StoredPlan
 from .planner import plan_split
-from .source import Source
 
 
 def load_joined() -> dict[str, Joined]:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 from .._control import package_files
 from .._errors import Error
+from .._merge.installs import Variant
+from .._merge.source import Source
+from .._merge.stand_ins import EDIT_AFTER_THE_SPLIT, StandIns
 from .._system import files
 from .._system.files import Attributes
-from .installs import Variant
-from .source import Source
-from .stand_ins import EDIT_AFTER_THE_SPLIT, StandIns
 
 
 class Entry(NamedTuple):

@@ -12,9 +12,9 @@ from .._inventory.folder import read_folder
 from .._inventory.package import File
 from .._inventory.users import EVERYONE, users_of
 from .._layout.family import Family
+from .._merge.source import Source
 from .operations import Draft
 from .placement import Placement
-from .source import Source
 
 _SHARE_WORTH_THINNING = 0.1
 

@@ -5,11 +5,11 @@ from .._errors import Error
 from .._layout import dependencies
 from .._layout.alternatives import Choice, Group
 from .._layout.family import Family
+from .._merge.source import Source
 from .._system import files
 from . import scripts
 from .placement import Placement
 from .plan import FamilyPlan, PackagePlan
-from .source import Source
 
 _TOKEN = "#DEBHELPER#"
 

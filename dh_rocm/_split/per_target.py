@@ -10,6 +10,7 @@ from .._layout.agreement import followed_by_related
 from .._layout.alternatives import Choice, Group
 from .._layout.family import Family, parent_among
 from .._layout.paths import link_text
+from .._merge.source import Source
 from .build_ids import distinct_build_ids
 from .linked_files import read_linked
 from .listing import Listing
@@ -19,7 +20,6 @@ from .placement import Placement
 from .prefix import Prefix
 from .run_paths import Loader
 from .sorting import paths_that_cannot_clash
-from .source import Source
 
 _ByPackage = dict[str, dict[str, str]]
 

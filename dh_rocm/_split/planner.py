@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .._errors import Error
 from .._layout.family import Family
+from .._merge.source import Source
 from . import scripts
 from .applied import Joined, load_applied
 from .listing import Listing, read_listings
@@ -15,7 +16,6 @@ from .per_target import PerTargetPlanner
 from .placement import NOTHING_MOVES, Placement
 from .plan import FamilyPlan
 from .sorting import sort_out
-from .source import Source
 
 
 class Split(NamedTuple):

@@ -12,13 +12,13 @@ from .._inventory.folder import read_folder
 from .._inventory.package import Package
 from .._layout import drop_in
 from .._layout.family import Family
+from .._merge.source import Source
 from .._system import files, state
 from .._thin.report import WHOLE
 from .._thin.selection import Selection, select
 from .._thin.tree import Tree
 from .placement import Placement
 from .plan import PackagePlan, ThinCopy
-from .source import Source
 
 _LEAST_SAVING = 0.25
 _REMEDY = f"Have upstream build for it, or leave it out of {TARGETS}."

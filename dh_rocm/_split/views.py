@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Mapping
 
+from .._merge import installs
 from .._system import files
-from . import installs
 from .apply import perform
 from .listing import Listing
 from .operations import Draft, Operation

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.splitting import PROCESSORS, source, split
 
 from dh_rocm._layout.paths import in_prefix, prefix_of
-from dh_rocm._split import installs
+from dh_rocm._merge import installs
 from dh_rocm._split.applied import load_applied
 from dh_rocm._split.join import join, split_again
 from dh_rocm._split.plan import StoredPlan
