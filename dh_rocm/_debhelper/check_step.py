@@ -2,7 +2,6 @@
 
 import os
 
-from .._check import measured
 from .._check.in_build import BuiltSource, Measurement, check_build
 from .._check.lintian import device_code_overrides
 from .._check.rules import Request
@@ -15,6 +14,7 @@ from .._system import (
     state,
     templates,  # noqa: F401 - Jinja2 is slow to import, and now the stand-in is being compiled anyway
 )
+from . import measured
 from .call import Call
 from .members import exclusions_by_place
 

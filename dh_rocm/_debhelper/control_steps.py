@@ -1,18 +1,18 @@
 """The wrappers of dh_prep, dh_gencontrol and dh_builddeb."""
 
-from .._check import measured
 from .._control import binary_control
 from .._layout.family import parent_among
-from .._split.controls import (
+from .._split.plan import FamilyPlan, StoredPlan
+from .._system import files, state
+from . import measured
+from .call import Call, skipping
+from .controls import (
     align_versions,
     extend_relations,
     finish_control,
     give_thin_packages_relations,
     prepare_substvars,
 )
-from .._split.plan import FamilyPlan, StoredPlan
-from .._system import files, state
-from .call import Call, skipping
 from .members import followers, relink_files
 
 

@@ -11,10 +11,10 @@ from .._inventory.folder import read_folder
 from .._layout import relations
 from .._layout.dependencies import library_depends
 from .._layout.family import Family
-from .._split.libraries import Library, holders, library_folders, library_overrides, library_views
 from .._split.plan import StoredPlan
 from .._system import files, state
 from .call import Call
+from .libraries import Library, holders, library_folders, library_overrides, library_views
 from .members import exclusions_by_place, relink_files, with_followers
 
 

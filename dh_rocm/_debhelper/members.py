@@ -32,14 +32,14 @@ def exclusions_by_place(call: Call, stored: StoredPlan) -> list[str]:
     """What the call's -X means for files that the split has moved."""
     if not call.excluded or not stored.families:
         return []
-    from .._split import exclusions
     from .._split.applied import load_applied
+    from . import exclusions
 
     return exclusions.by_place(filter(None, map(load_applied, stored.families)), call.excluded)
 
 
 def relink_files(call: Call, stored: StoredPlan) -> None:
     if stored.with_prefixes and not call.no_act:
-        from .._split.relink import relink
+        from .relink import relink
 
         relink(stored, call.acted, call.warn)

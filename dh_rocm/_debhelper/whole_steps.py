@@ -2,14 +2,14 @@
 
 from .._merge import installs
 from .._merge.source import Source
-from .._split import exclusions
 from .._split.applied import Applied, load_applied
-from .._split.join import join, load_joined, split_again
 from .._split.plan import StoredPlan
 from .._split.planner import unsplit_listings
-from .._split.views import run_on_each_view
+from . import exclusions
 from .call import Call, skipping
+from .join import join, load_joined, split_again
 from .split_step import describe_source
+from .views import run_on_each_view
 
 
 def run_on_whole_packages(call: Call) -> int:

@@ -11,13 +11,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.splitting import PROCESSORS, source, split
 
+from dh_rocm._debhelper.join import join, split_again
+from dh_rocm._debhelper.views import run_on_each_view
 from dh_rocm._layout.paths import in_prefix, prefix_of
 from dh_rocm._merge import installs
 from dh_rocm._split.applied import load_applied
-from dh_rocm._split.join import join, split_again
 from dh_rocm._split.plan import StoredPlan
 from dh_rocm._split.planner import unsplit_listings
-from dh_rocm._split.views import run_on_each_view
 
 
 class File(NamedTuple):

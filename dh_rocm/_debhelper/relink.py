@@ -4,9 +4,9 @@ import os
 import shutil
 from collections.abc import Callable, Collection
 
+from .._split.applied import fingerprint, load_applied
+from .._split.plan import PackagePlan, StoredPlan
 from .._system import files, programs
-from .applied import fingerprint, load_applied
-from .plan import PackagePlan, StoredPlan
 
 
 def relink(stored: StoredPlan, acted: Collection[str], warn: Callable[[str], None]) -> None:

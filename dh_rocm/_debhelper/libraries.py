@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._layout.family import Family
 from .._layout.paths import ordinary_path, prefix_of, prefix_processor
+from .._split.plan import PackagePlan
 from .._system import files
-from .plan import PackagePlan
 
 _NAMES_ANOTHER_PACKAGE = {
     "shlibs": "distant-prerequisite-in-shlibs",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from .applied import Applied
+from .._split.applied import Applied
 
 
 def by_place(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:

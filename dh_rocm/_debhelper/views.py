@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Mapping
 
 from .._merge import installs
+from .._split.apply import perform
+from .._split.listing import Listing
+from .._split.operations import Draft, Operation
 from .._system import files
-from .apply import perform
-from .listing import Listing
-from .operations import Draft, Operation
 
 
 def run_on_each_view(listings: Mapping[str, Listing], processors: list[str], run: Callable[[str], int]) -> int:

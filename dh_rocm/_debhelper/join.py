@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from .._layout.paths import parents
 from .._merge import installs
 from .._merge.source import Source
+from .._split.applied import Applied, Joined, fingerprint
+from .._split.apply import apply, perform
+from .._split.listing import Listing
+from .._split.operations import RemoveIfEmpty
+from .._split.plan import JOINED, StoredPlan
+from .._split.planner import plan_split
 from .._system import files, state
 from .._system.files import Attributes
-from .applied import Applied, Joined, fingerprint
-from .apply import apply, perform
-from .listing import Listing
-from .operations import RemoveIfEmpty
-from .plan import JOINED, StoredPlan
-from .planner import plan_split
 
 
 def load_joined() -> dict[str, Joined]:

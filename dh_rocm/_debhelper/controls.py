@@ -7,8 +7,8 @@ from functools import cache
 from .._control import binary_control, package_files
 from .._layout import dependencies, drop_in, relations
 from .._layout.family import Family, parent_of
+from .._split.plan import FamilyPlan, PackagePlan, StoredPlan
 from .._system import programs
-from .plan import FamilyPlan, PackagePlan, StoredPlan
 
 _LIBRARIES = "shlibs:Depends"
 _COMMAND_FOLDERS = ("bin", "sbin", "usr/bin", "usr/sbin", "usr/games")
