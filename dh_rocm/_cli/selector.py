@@ -2,7 +2,7 @@
 
 from .._gpu import tables
 from .._gpu.targets import KNOWN_PROCESSORS, Target, spelled
-from .._split.scripts import choice_values
+from .._split.layouts.per_target.scripts import choice_values
 from .._system.templates import render
 
 _WORDS = {

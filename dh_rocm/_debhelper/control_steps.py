@@ -28,7 +28,7 @@ def builddeb(call: Call) -> int:
         align_versions(stored, call.trees)
     for name, plan in stored.families.items():
         if plan.family.thinned:
-            from .._split.thin import changed_since_copied
+            from .._split.layouts.thin import changed_since_copied
 
             for path in changed_since_copied(name, call.trees[name]):
                 call.warn(f"{path} changed in {name} after its thin copies were made. Use execute_before_dh_rocm_thin.")

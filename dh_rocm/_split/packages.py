@@ -7,7 +7,7 @@ from .._layout.alternatives import Choice, Group
 from .._layout.family import Family
 from .._merge.source import Source
 from .._system import files
-from . import scripts
+from .layouts.per_target import scripts
 from .placement import Placement
 from .plan import FamilyPlan, PackagePlan
 

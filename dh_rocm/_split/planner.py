@@ -6,16 +6,16 @@ from typing import NamedTuple
 from .._errors import Error
 from .._layout.family import Family
 from .._merge.source import Source
-from . import scripts
 from .applied import Joined, load_applied
+from .layouts.loose import place_loose_files
+from .layouts.per_target import scripts
+from .layouts.per_target.placing import PerTargetPlanner
+from .layouts.per_target.sorting import sort_out
 from .listing import Listing, read_listings
-from .loose import place_loose_files
 from .operations import Draft
 from .packages import PackagePlanner
-from .per_target import PerTargetPlanner
 from .placement import NOTHING_MOVES, Placement
 from .plan import FamilyPlan
-from .sorting import sort_out
 
 
 class Split(NamedTuple):
@@ -79,7 +79,7 @@ class _Planner:
                 stays = self._stays(family, also=scripts.registered_alternatives(family.name))
                 placements[family.name] = place_loose_files(self._source, family, stays, self._draft(family))
             elif family.thinned:
-                from .thin import plan_thin_copies
+                from .layouts.thin import plan_thin_copies
 
                 placements[family.name] = plan_thin_copies(self._source, family)
         return placements

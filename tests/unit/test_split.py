@@ -16,7 +16,7 @@ from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
 from dh_rocm._layout.paths import conffile_of, in_prefix, prefix_of
 from dh_rocm._merge.stand_ins import StandIns
-from dh_rocm._split import loose
+from dh_rocm._split.layouts import loose
 
 NAMES = ["a", "b c", "-d", "e\nf", "g*[x]", os.fsdecode(b"\xff"), "libh.so.1", "$(i)'"]
 PATHS = st.tuples(st.sampled_from(["usr/bin", "usr/lib/ma", "usr/share/x y", "etc"]), st.sampled_from(NAMES)).map(

@@ -3,22 +3,22 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-from .._control import lintian, package_files
-from .._control.fields import LAYOUT, TARGETS
-from .._formats.model import Effort
-from .._gpu.target_list import parse_target_list
-from .._gpu.targets import Target, spelled, variants_of
-from .._inventory.folder import read_folder
-from .._inventory.package import Package
-from .._layout import drop_in
-from .._layout.family import Family
-from .._merge.source import Source
-from .._system import files, state
-from .._thin.report import WHOLE
-from .._thin.selection import Selection, select
-from .._thin.tree import Tree
-from .placement import Placement
-from .plan import PackagePlan, ThinCopy
+from ..._control import lintian, package_files
+from ..._control.fields import LAYOUT, TARGETS
+from ..._formats.model import Effort
+from ..._gpu.target_list import parse_target_list
+from ..._gpu.targets import Target, spelled, variants_of
+from ..._inventory.folder import read_folder
+from ..._inventory.package import Package
+from ..._layout import drop_in
+from ..._layout.family import Family
+from ..._merge.source import Source
+from ..._system import files, state
+from ..._thin.report import WHOLE
+from ..._thin.selection import Selection, select
+from ..._thin.tree import Tree
+from ..placement import Placement
+from ..plan import PackagePlan, ThinCopy
 
 _LEAST_SAVING = 0.25
 _REMEDY = f"Have upstream build for it, or leave it out of {TARGETS}."

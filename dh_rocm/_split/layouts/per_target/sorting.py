@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
-from .._errors import Error
-from .._formats.any_file import LOOSE_FORMS
-from .._formats.model import Effort
-from .._gpu.file_names import naming
-from .._inventory.folder import read_file
-from .._layout.paths import link_target, parents, prefix_processor
-from .._system import files
+from ...._errors import Error
+from ...._formats.any_file import LOOSE_FORMS
+from ...._formats.model import Effort
+from ...._gpu.file_names import naming
+from ...._inventory.folder import read_file
+from ...._layout.paths import link_target, parents, prefix_processor
+from ...._system import files
+from ...listing import Entry, Listing
 from .linked_files import read_linked
-from .listing import Entry, Listing
 
 _DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
 # Debian Policy wants these in the package that they are about.

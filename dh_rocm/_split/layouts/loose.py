@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
-from .._control.fields import LAYOUT
-from .._formats.any_file import why_it_stays_whole
-from .._formats.model import Effort
-from .._gpu.targets import serves
-from .._inventory.folder import read_folder
-from .._inventory.package import File
-from .._inventory.users import EVERYONE, users_of
-from .._layout.family import Family
-from .._merge.source import Source
-from .operations import Draft
-from .placement import Placement
+from ..._control.fields import LAYOUT
+from ..._formats.any_file import why_it_stays_whole
+from ..._formats.model import Effort
+from ..._gpu.targets import serves
+from ..._inventory.folder import read_folder
+from ..._inventory.package import File
+from ..._inventory.users import EVERYONE, users_of
+from ..._layout.family import Family
+from ..._merge.source import Source
+from ..operations import Draft
+from ..placement import Placement
 
 _SHARE_WORTH_THINNING = 0.1
 

@@ -3,11 +3,11 @@
 import os
 from typing import NamedTuple
 
-from .._errors import FormatError
-from .._formats import elf
-from .._formats.any_file import HEAD_SIZE, HOST_ELF, form_of
-from .._inventory.folder import opened
-from .listing import Entry
+from ...._errors import FormatError
+from ...._formats import elf
+from ...._formats.any_file import HEAD_SIZE, HOST_ELF, form_of
+from ...._inventory.folder import opened
+from ...listing import Entry
 
 
 class LinkedFile(NamedTuple):

@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
-from .._layout import relations
-from .._layout.agreement import followed_by_related
-from .._layout.alternatives import Choice, Group
-from .._layout.family import Family, parent_among
-from .._layout.paths import link_text
-from .._merge.source import Source
+from ...._layout import relations
+from ...._layout.agreement import followed_by_related
+from ...._layout.alternatives import Choice, Group
+from ...._layout.family import Family, parent_among
+from ...._layout.paths import link_text
+from ...._merge.source import Source
+from ...listing import Listing
+from ...operations import Draft, Link, SetTime
+from ...placement import Placement
 from .build_ids import distinct_build_ids
 from .linked_files import read_linked
-from .listing import Listing
 from .mirror import Mirror
-from .operations import Draft, Link, SetTime
-from .placement import Placement
 from .prefix import Prefix
 from .run_paths import Loader
 from .sorting import paths_that_cannot_clash

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .. import __version__
-from .._control import package_files
-from .._gpu import tables
-from .._layout import relations
-from .._layout.alternatives import Choice, Group
-from .._layout.drop_in import readdressed_script
-from .._layout.family import Family
-from .._layout.paths import in_prefix, parents
-from .listing import Listing
+from .... import __version__
+from ...._control import package_files
+from ...._gpu import tables
+from ...._layout import relations
+from ...._layout.alternatives import Choice, Group
+from ...._layout.drop_in import readdressed_script
+from ...._layout.family import Family
+from ...._layout.paths import in_prefix, parents
+from ...listing import Listing
 
 # These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
 _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
@@ -112,6 +112,6 @@ def registered_alternatives(package: str) -> list[str]:
 
 
 def _snippet(body: str, **values: object) -> str:
-    from .._system.templates import render
+    from ...._system.templates import render
 
     return render("snippet.j2", body=body, version=__version__, **values)

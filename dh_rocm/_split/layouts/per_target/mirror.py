@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .._layout.paths import link_target, parents
-from .._system import files
-from .listing import Listing
+from ...._layout.paths import link_target, parents
+from ...._system import files
+from ...listing import Listing
 from .sorting import link_targets
 
 # No build looks for these in a prefix.

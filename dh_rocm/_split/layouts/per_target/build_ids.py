@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Iterator
 
+from ...listing import Listing
+from ...operations import SetBuildId
 from .linked_files import read_linked
-from .listing import Listing
-from .operations import SetBuildId
 
 
 def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -> Iterator[SetBuildId]:

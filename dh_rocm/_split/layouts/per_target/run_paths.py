@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from .._layout.paths import link_target
-from .._system.root import LONGEST_CHAIN
+from ...._layout.paths import link_target
+from ...._system.root import LONGEST_CHAIN
+from ...listing import Entry
 from .linked_files import LinkedFile
-from .listing import Entry
 from .prefix import Prefix
 
 _ORIGIN = re.compile(r"^\$(ORIGIN|\{ORIGIN\})")

@@ -2,11 +2,11 @@
 
 import re
 
-from .._layout.paths import conffile_of, in_prefix, link_target, link_text, parents, prefix_of
-from .._system import files
-from .listing import Entry, Listing
+from ...._layout.paths import conffile_of, in_prefix, link_target, link_text, parents, prefix_of
+from ...._system import files
+from ...listing import Entry, Listing
+from ...operations import Copy, Draft, Link
 from .mirror import Mirror
-from .operations import Copy, Draft, Link
 
 _ABSOLUTE = re.compile(r"""(?:(?<=-[IL])|(?<![\w/.}+-]))/usr(?:/[^\s"';:)$]*)?(?![\w.-])""")
 

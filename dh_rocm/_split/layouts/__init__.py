@@ -1,0 +1,1 @@
+"""The ways to ship a stanza's files."""
