@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 
 from .._check.findings import ERROR
-from .._check.rules import Request
-from .._check.standalone import check_inputs
+from .._check.modes.standalone import check_inputs
+from .._check.rules.judge import Request
 from .._check.verdict import Verdict
 from .._errors import InputError
 from .._formats.model import Effort
@@ -38,7 +38,7 @@ def _request(options: Namespace) -> Request:
         return request
     import signal
 
-    from .._check.loading import Loading
+    from .._check.rules.loading import Loading
 
     # The temporary copies of a package's files can be gigabytes, and must go then too.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -52,7 +52,7 @@ def _run(options: Namespace, request: Request) -> int:
     problems: list[str] = []
     is_quiet = bool(os.environ.get("DH_QUIET"))
     if options.installed:
-        from .._check.installed import check_installed
+        from .._check.modes.installed import check_installed
 
         verdict = check_installed(options.paths, request, problems)
         if not (verdict.rows or problems or options.json):

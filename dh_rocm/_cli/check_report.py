@@ -12,7 +12,7 @@ from . import terminal
 from .terminal import coloured, safe
 
 if TYPE_CHECKING:
-    from .._check.loading import Loading
+    from .._check.rules.loading import Loading
 
 _COLOURS = {ERROR: terminal.RED, WARNING: terminal.YELLOW, INFO: terminal.BLUE}
 _CELL_COLOURS = {Cell.SERVED: terminal.GREEN, Cell.FAILED: terminal.RED}

@@ -73,7 +73,7 @@ def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
 
 def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
     """Only those that all the code covers: any other would fail the next build."""
-    from .._check.coverage import measured_targets
+    from .._check.rules.coverage import measured_targets
     from .._check.subject import Subject
     from .._formats.model import Effort
     from .._inventory.inputs import read_inputs

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from .._check.rules import Request
+from .._check.rules.judge import Request
 from .._check.subject import Subject
 from .._errors import InputError
 from .._gpu.machine import Gpu, native_targets, read_topology

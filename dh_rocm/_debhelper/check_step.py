@@ -2,9 +2,9 @@
 
 import os
 
-from .._check.in_build import BuiltSource, Measurement, check_build
 from .._check.lintian import device_code_overrides
-from .._check.rules import Request
+from .._check.modes.in_build import BuiltSource, Measurement, check_build
+from .._check.rules.judge import Request
 from .._check.verdict import Verdict
 from .._control import lintian, package_files
 from .._inventory.package import FIELD, OVERRIDES_FOLDER

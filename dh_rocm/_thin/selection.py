@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._check.findings import Finding
-from .._check.rules import judge
+from .._check.rules.judge import judge
 from .._check.subject import Subject
 from .._check.verdict import Verdict
 from .._errors import Error

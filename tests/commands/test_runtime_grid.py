@@ -11,7 +11,7 @@ from support import runtime, synthetic
 from support.compilers import BARE, KERNEL, NEWEST, hipcc_clang
 
 from dh_rocm._check.findings import ERROR
-from dh_rocm._check.rules import judge
+from dh_rocm._check.rules.judge import judge
 from dh_rocm._check.subject import Subject
 from dh_rocm._control.selection import host_codename
 from dh_rocm._formats.model import Effort

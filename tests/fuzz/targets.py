@@ -12,7 +12,7 @@ import zstandard
 from support import synthetic
 from support.compilers import BARE
 
-from dh_rocm._check.rules import judge
+from dh_rocm._check.rules.judge import judge
 from dh_rocm._check.subject import Subject
 from dh_rocm._errors import Error, FormatError, InputError
 from dh_rocm._formats import xz

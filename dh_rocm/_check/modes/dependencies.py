@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Iterable
 
-from .._errors import InputError
-from .._formats.model import Effort
-from .._gpu import tables
-from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import Target
-from .._inventory.folder import read_file
-from .._inventory.package import FIELD, Package
-from .._layout import relations
-from .._system import programs
-from .coverage import measured_targets
-from .subject import Subject
+from ..._errors import InputError
+from ..._formats.model import Effort
+from ..._gpu import tables
+from ..._gpu.target_list import TargetListError, parse_target_list
+from ..._gpu.targets import Target
+from ..._inventory.folder import read_file
+from ..._inventory.package import FIELD, Package
+from ..._layout import relations
+from ..._system import programs
+from ..rules.coverage import measured_targets
+from ..subject import Subject
 
 _KERNEL_PACKAGE = re.compile(
     rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().replace('_', '[_-]').split())})-?\d[\d.]*(t64)?"

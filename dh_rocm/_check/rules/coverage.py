@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from .._formats.model import Unit
-from .._gpu import tables
-from .._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, picked, served_modes, spelled
+from ..._formats.model import Unit
+from ..._gpu import tables
+from ..._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, picked, served_modes, spelled
+from ..findings import Finding, finding
+from ..subject import Subject
 from .duties import FIRST_FIT, Duty, Question, duties, is_taken_before_own_code, served_by
-from .findings import Finding, finding
-from .subject import Subject
 
 
 def coverage_findings(subject: Subject, expected: Iterable[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:

@@ -5,24 +5,24 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from .._control import package_files
-from .._control.config import Binary, Config
-from .._formats.model import Effort
-from .._gpu.targets import Target, spelled, uncovered, variants_of
-from .._inventory.folder import read_folder
-from .._inventory.package import Package
-from .._layout import relations
-from .._layout.family import Family, processor_of
-from .._runtime.finder import RuntimeFinder
-from .._system import files
-from .conflicts import conflict_findings
-from .coverage import measured_targets
+from ..._control import package_files
+from ..._control.config import Binary, Config
+from ..._formats.model import Effort
+from ..._gpu.targets import Target, spelled, uncovered, variants_of
+from ..._inventory.folder import read_folder
+from ..._inventory.package import Package
+from ..._layout import relations
+from ..._layout.family import Family, processor_of
+from ..._runtime.finder import RuntimeFinder
+from ..._system import files
+from ..findings import finding
+from ..overrides import reject_unknown_tags
+from ..rules.conflicts import conflict_findings
+from ..rules.coverage import measured_targets
+from ..rules.judge import Request, backend_was_off, is_header_only, judge, shortfall
+from ..subject import Subject
+from ..verdict import Note, Row, Verdict
 from .dependencies import installed_targets
-from .findings import finding
-from .overrides import reject_unknown_tags
-from .rules import Request, backend_was_off, is_header_only, judge, shortfall
-from .subject import Subject
-from .verdict import Note, Row, Verdict
 
 _NEVER_LIMITING = ("libc6", "libgcc-s", "libstdc++", "libamdhip64")
 

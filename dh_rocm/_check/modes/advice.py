@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from .._gpu.machine import Gpu, usual_override
-from .._gpu.targets import Target, serves, serving_targets, spelled
-from .._inventory.installed import Database, InstalledFamily, installed_prefixes, is_chosen_by_hand
-from .._layout.family import Family, processor_of
-from .coverage import measured_targets
-from .findings import ERROR, Finding, finding
-from .subject import Subject
+from ..._gpu.machine import Gpu, usual_override
+from ..._gpu.targets import Target, serves, serving_targets, spelled
+from ..._inventory.installed import Database, InstalledFamily, installed_prefixes, is_chosen_by_hand
+from ..._layout.family import Family, processor_of
+from ..findings import ERROR, Finding, finding
+from ..rules.coverage import measured_targets
+from ..subject import Subject
 
 _FOR_PACKAGERS = ("unexpected-target", "undeclared-device-code", "device-debug-info", "near-link-limit")
 _ABOUT_THE_GPU = ("missing-target", "wrong-target-selected", "unloadable-device-code")

@@ -8,14 +8,14 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from .._formats.any_file import KPACK, LOOSE_FORMS
-from .._formats.model import CodeObject, Unit
-from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, is_covered, served_by_any, served_modes, serves, spelled
-from .._layout.family import processor_of
-from .._layout.paths import link_target, prefix_processor
-from .._runtime.releases import ANY_RUNTIME, Runtime
-from .subject import Item, Subject
+from ..._formats.any_file import KPACK, LOOSE_FORMS
+from ..._formats.model import CodeObject, Unit
+from ..._gpu.file_names import naming, series_of
+from ..._gpu.targets import Target, is_covered, served_by_any, served_modes, serves, spelled
+from ..._layout.family import processor_of
+from ..._layout.paths import link_target, prefix_processor
+from ..._runtime.releases import ANY_RUNTIME, Runtime
+from ..subject import Item, Subject
 
 Targets = frozenset[Target]
 FIRST_FIT = "HIP 6.4 takes the first entry that fits, and the generic target's comes before the GPU's own."

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .._formats.any_file import HOST_ELF
-from .._formats.kernels import NOT_LINKED, UNDEFINED
-from .._formats.model import CodeObject, Unit
-from .._gpu.file_names import series_of
-from .._gpu.targets import Target, gpu_modes, runs_on, spelled
-from .._runtime.releases import Refusal, Runtime
+from ..._formats.any_file import HOST_ELF
+from ..._formats.kernels import NOT_LINKED, UNDEFINED
+from ..._formats.model import CodeObject, Unit
+from ..._gpu.file_names import series_of
+from ..._gpu.targets import Target, gpu_modes, runs_on, spelled
+from ..._runtime.releases import Refusal, Runtime
+from ..findings import Finding, finding
+from ..subject import Item, uses_rocm
 from .duties import Question
-from .findings import Finding, finding
-from .subject import Item, uses_rocm
 
 _TAG = "unloadable-device-code"
 

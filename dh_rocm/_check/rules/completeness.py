@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._formats.any_file import LOOSE_FORMS
-from .._formats.model import CodeObject, Unit
-from .._gpu.file_names import naming, series_of
-from .._gpu.targets import Target, gpu_modes, is_covered, serves
-from .._inventory.file import File
-from .._inventory.package import Package
-from .._layout.family import processor_of
-from .._runtime.releases import Runtime
+from ..._formats.any_file import LOOSE_FORMS
+from ..._formats.model import CodeObject, Unit
+from ..._gpu.file_names import naming, series_of
+from ..._gpu.targets import Target, gpu_modes, is_covered, serves
+from ..._inventory.file import File
+from ..._inventory.package import Package
+from ..._layout.family import processor_of
+from ..._runtime.releases import Runtime
+from ..findings import Finding, finding
+from ..subject import Item, Subject
 from .duties import (
     FIRST_FIT,
     Question,
@@ -24,8 +26,6 @@ from .duties import (
     served_by,
     served_together,
 )
-from .findings import Finding, finding
-from .subject import Item, Subject
 
 _ALWAYS_A_KERNEL = re.compile(r"\.(hsaco|hipfb|kpack)(\.(gz|xz|zst))?$")
 _WHERE_PACKAGES_INSTALL = ("usr/", "opt/", "etc/", "var/", "lib/")

@@ -4,24 +4,24 @@ import os
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from .._errors import InputError
-from .._formats.any_file import LOOSE_FORMS
-from .._gpu.file_names import naming
-from .._gpu.targets import Target, in_order, uncovered
-from .._inventory.file import unreadable
-from .._inventory.folder import read_file
-from .._inventory.installed import Database, InstalledFamily, read_view
-from .._inventory.libraries import needed_libraries
-from .._inventory.package import Package
-from .._layout.paths import prefix_processor
-from .._runtime.finder import Place, RuntimeFinder
-from .._system import root
+from ..._errors import InputError
+from ..._formats.any_file import LOOSE_FORMS
+from ..._gpu.file_names import naming
+from ..._gpu.targets import Target, in_order, uncovered
+from ..._inventory.file import unreadable
+from ..._inventory.folder import read_file
+from ..._inventory.installed import Database, InstalledFamily, read_view
+from ..._inventory.libraries import needed_libraries
+from ..._inventory.package import Package
+from ..._layout.paths import prefix_processor
+from ..._runtime.finder import Place, RuntimeFinder
+from ..._system import root
+from ..findings import ERROR, Finding, finding
+from ..rules.coverage import measured_targets
+from ..rules.judge import Request, TargetChoice, judge
+from ..subject import ROCM_LIBRARY, Subject
+from ..verdict import Row, Verdict
 from .advice import as_wrong_choice, for_users
-from .coverage import measured_targets
-from .findings import ERROR, Finding, finding
-from .rules import Request, TargetChoice, judge
-from .subject import ROCM_LIBRARY, Subject
-from .verdict import Row, Verdict
 
 # A library's other warnings are for its own maintainer.
 _WORTH_KNOWING = ("runtime-lacks-gpu", "not-loaded", "unsafe-compression")

@@ -4,20 +4,20 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .._gpu.file_names import naming
-from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import SPIRV, Target, in_order, served_by_any
-from .._inventory.inputs import Input
-from .._inventory.package import FIELD, Package
-from .._layout import relations
-from .._layout.drop_in import stands_in_for
-from .._layout.family import parent_among, parent_of, processor_of
-from .._runtime.finder import RuntimeFinder
-from .coverage import measured_targets
-from .findings import Finding, finding
-from .rules import Request, backend_was_off, judge, shortfall
-from .subject import Subject
-from .verdict import Note, Row, Verdict
+from ..._gpu.file_names import naming
+from ..._gpu.target_list import TargetListError, parse_target_list
+from ..._gpu.targets import SPIRV, Target, in_order, served_by_any
+from ..._inventory.inputs import Input
+from ..._inventory.package import FIELD, Package
+from ..._layout import relations
+from ..._layout.drop_in import stands_in_for
+from ..._layout.family import parent_among, parent_of, processor_of
+from ..._runtime.finder import RuntimeFinder
+from ..findings import Finding, finding
+from ..rules.coverage import measured_targets
+from ..rules.judge import Request, backend_was_off, judge, shortfall
+from ..subject import Subject
+from ..verdict import Note, Row, Verdict
 
 
 def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> Verdict:

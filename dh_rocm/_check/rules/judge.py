@@ -5,19 +5,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._formats.model import Effort
-from .._gpu import tables
-from .._gpu.machine import Gpu
-from .._gpu.targets import Target, uncovered
-from .._runtime.finder import Place
-from .._system import files
+from ..._formats.model import Effort
+from ..._gpu import tables
+from ..._gpu.machine import Gpu
+from ..._gpu.targets import Target, uncovered
+from ..._runtime.finder import Place
+from ..._system import files
+from ..findings import Finding, finding
+from ..subject import Subject, rocm_libraries
 from .completeness import completeness_findings
 from .coverage import coverage_findings
 from .duties import Question
 from .file_faults import file_findings
-from .findings import Finding, finding
 from .loadable import Answers, loadable_findings
-from .subject import Subject, rocm_libraries
 from .tensile import tensile_findings
 
 if TYPE_CHECKING:

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from .._errors import Error
-from .._formats.kernels import NOT_LINKED
-from .._formats.model import CodeObject, Unit
-from .._gpu.targets import SPIRV, Target, in_mode, members_of, served_modes
-from .._inventory.unpack import plain_files
-from .._runtime.loader import Load, Machine, Outcome, load_all
-from .._runtime.releases import Refusal
-from .._runtime.stand_in import StandIn, Unavailable
-from .._system import files
+from ..._errors import Error
+from ..._formats.kernels import NOT_LINKED
+from ..._formats.model import CodeObject, Unit
+from ..._gpu.targets import SPIRV, Target, in_mode, members_of, served_modes
+from ..._inventory.unpack import plain_files
+from ..._runtime.loader import Load, Machine, Outcome, load_all
+from ..._runtime.releases import Refusal
+from ..._runtime.stand_in import StandIn, Unavailable
+from ..._system import files
+from ..findings import INFO, WARNING, Finding, finding
+from ..subject import Item, Subject
 from .duties import Question
-from .findings import INFO, WARNING, Finding, finding
 from .loadable import Answers, Trial, Trials, is_for_hip
-from .subject import Item, Subject
 
 _Skipped = dict[str, list[tuple[Item, Target]]]  # by the reason
 
@@ -102,7 +102,7 @@ class Loading:
         """An empty cache hides comgr's fault from a lone compressed bundle, and from two with the same kernel names."""
         if machine.library in self._mixes_bundles_up or not load.kernels:
             return
-        from .._rewrite.bundles import decoy_for
+        from ..._rewrite.bundles import decoy_for
 
         stand_in = self._stand_in.result()
         data = decoy_for([code.target for code in task.unit.code], task.unit.compression)

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-from .._errors import InputError
-from .._gpu.target_list import TargetListError, parse_target_list
-from .._gpu.targets import Target, served_by_any, uncovered, variants_of
-from .._inventory.installed import Database, InstalledFamily, View, read_view
-from .._layout.family import processor_of
-from .._layout.paths import prefix_processor
-from .._runtime.finder import RuntimeFinder
-from .._system import root
+from ..._errors import InputError
+from ..._gpu.target_list import TargetListError, parse_target_list
+from ..._gpu.targets import Target, served_by_any, uncovered, variants_of
+from ..._inventory.installed import Database, InstalledFamily, View, read_view
+from ..._layout.family import processor_of
+from ..._layout.paths import prefix_processor
+from ..._runtime.finder import RuntimeFinder
+from ..._system import root
+from ..findings import Finding, finding
+from ..rules.coverage import measured_targets
+from ..rules.judge import Request, judge
+from ..subject import Subject
+from ..verdict import Note, Row, Verdict
 from .advice import as_wrong_choice, for_users
-from .coverage import measured_targets
 from .dependencies import ROCM_PACKAGE
-from .findings import Finding, finding
 from .linked import LibraryCheck
-from .rules import Request, judge
-from .subject import Subject
-from .verdict import Note, Row, Verdict
 
 
 def check_installed(names: Sequence[str], request: Request, problems: list[str]) -> Verdict:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, permutations
 
-from .._control.document import Stanza
-from .._layout import relations
-from .findings import Finding
+from ..._control.document import Stanza
+from ..._layout import relations
+from ..findings import Finding
 
 
 def conflict_findings(
@@ -33,7 +33,7 @@ def conflict_findings(
 
 def _conflicts(stanza: Stanza, other: Stanza, architecture: str) -> bool:
     """Only a conflict that holds for this version, architecture and these profiles keeps the two apart."""
-    from .._control.restrictions import applies
+    from ..._control.restrictions import applies
 
     names = {other.package} | relations.packages_in(other.get("Provides"))
     clauses = relations.clauses(stanza.get("Conflicts"))

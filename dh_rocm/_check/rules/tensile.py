@@ -5,15 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .._formats.any_file import LOOSE_FORMS
-from .._gpu.file_names import naming
-from .._gpu.targets import Target, is_covered
-from .._inventory.file import INDEX_PREFIX, File
-from .._layout.drop_in import stands_in_for
-from .._layout.family import processor_of
+from ..._formats.any_file import LOOSE_FORMS
+from ..._gpu.file_names import naming
+from ..._gpu.targets import Target, is_covered
+from ..._inventory.file import INDEX_PREFIX, File
+from ..._layout.drop_in import stands_in_for
+from ..._layout.family import processor_of
+from ..findings import Finding, finding
+from ..subject import Subject
 from .duties import Question, served_by
-from .findings import Finding, finding
-from .subject import Subject
 
 _PREFIX = "TensileLibrary"
 _CODE = re.compile(r"(?P<stem>.*?)([-_:](xnack|sramecc)[+-])*\.(co|hsaco)(\.(gz|xz|zst))?")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from .._formats.model import CodeObject
-from .._gpu.targets import SPIRV, Target, serves
-from .findings import Finding, finding
-from .subject import Item, Subject
+from ..._formats.model import CodeObject
+from ..._gpu.targets import SPIRV, Target, serves
+from ..findings import Finding, finding
+from ..subject import Item, Subject
 
 _NEAR_LINK_LIMIT = (2 << 30) * 4 // 5
 

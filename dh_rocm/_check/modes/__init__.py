@@ -1,0 +1,1 @@
+"""What is checked: the trees of a build, files that were named, or installed packages."""
