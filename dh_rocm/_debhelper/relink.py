@@ -4,6 +4,8 @@ import os
 import shutil
 from collections.abc import Callable, Collection
 
+from .._errors import Error
+from .._inventory.libraries import read_linking
 from .._split.applied import fingerprint, load_applied
 from .._split.plan import PackagePlan, StoredPlan
 from .._system import files, programs
@@ -40,14 +42,12 @@ def _relink_family(parent: str, packages: list[PackagePlan], warn: Callable[[str
 
 
 def _put_first_in_run_path(file: str, folders: list[str]) -> None:
-    from .._formats import elf
-    from .._inventory.folder import opened
-
-    with opened(file) as window:
-        linked = elf.Elf(window)
-        present, is_inherited = linked.run_path(), linked.has_inherited_run_path()
+    linking = read_linking(file)
+    if linking is None:
+        raise Error(f"{file} is no longer a program or a library that can be read, so it cannot get its run path.")
     attributes = files.Attributes.of(file)
     os.chmod(file, attributes.mode | 0o200)
-    options = ["--force-rpath"] if is_inherited else []
-    programs.output(["patchelf", *options, "--set-rpath", ":".join(dict.fromkeys([*folders, *present])), file])
+    options = ["--force-rpath"] if linking.is_run_path_inherited else []
+    run_path = ":".join(dict.fromkeys([*folders, *linking.run_path]))
+    programs.output(["patchelf", *options, "--set-rpath", run_path, file])
     attributes.give_to(file)

@@ -18,11 +18,16 @@ _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 
 
 class Linking(NamedTuple):
+    """What the loader and the debugger read in a program or a shared library."""
+
     kind: bytes  # the class, the byte order and the machine, which a library must share
     is_program: bool
+    soname: str
     needed: list[str]
     run_path: list[str]
     is_run_path_inherited: bool
+    build_id: bytes
+    build_id_offset: int
 
 
 class Libraries(NamedTuple):
@@ -31,19 +36,23 @@ class Libraries(NamedTuple):
 
 
 def read_linking(file: str) -> Linking | None:
-    """None for a file that is not ELF, or cannot be read."""
+    """Returns None for a file that is not ELF, or cannot be read. A damaged one is for the check to report."""
     try:
         with opened(file) as window:
             head = window.peek(0, HEAD_SIZE)
             if form_of(head) != HOST_ELF:
                 return None
             linked = elf.Elf(window)
+            build_id, build_id_offset = linked.build_id()
             return Linking(
-                head[4:6] + head[18:20],
-                linked.is_program(),
-                linked.needed_libraries(),
-                linked.run_path(),
-                linked.has_inherited_run_path(),
+                kind=head[4:6] + head[18:20],
+                is_program=linked.is_program(),
+                soname="".join(linked.dynamic_strings(elf.DT_SONAME)[:1]),
+                needed=linked.needed_libraries(),
+                run_path=linked.run_path(),
+                is_run_path_inherited=linked.has_inherited_run_path(),
+                build_id=build_id,
+                build_id_offset=build_id_offset,
             )
     except Error:
         return None

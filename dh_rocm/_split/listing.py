@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from .._control import package_files
 from .._errors import Error
+from .._inventory.libraries import Linking, read_linking
 from .._merge.installs import Variant
 from .._merge.source import Source
 from .._merge.stand_ins import EDIT_AFTER_THE_SPLIT, StandIns
@@ -25,6 +26,11 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, file: str) -> Self:
         return cls(file, Attributes.of(file), os.readlink(file) if os.path.islink(file) else None)
+
+    def linking(self) -> Linking | None:
+        """Returns None unless this is itself a program or a shared library."""
+        is_file = self.link is None and os.path.isfile(self.file)
+        return read_linking(self.file) if is_file else None
 
 
 class Folder(NamedTuple):

@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Iterator
 
-from ...listing import Listing
+from ...listing import Entry, Listing
 from ...operations import SetBuildId
-from .linked_files import read_linked
 
 
 def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -> Iterator[SetBuildId]:
@@ -14,11 +13,11 @@ def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -
     The later package's copy gets an ID of its own, so each -dbgsym is whole. The listings say where files are read,
     and where they will be.
     """
-    taken = {linked.build_id for linked in map(read_linked, before.shared.values()) if linked}
+    taken = {linked.build_id for linked in map(Entry.linking, before.shared.values()) if linked}
     for processor in processors:
         own = set()
         for path, entry in before.own(processor).items():
-            linked = read_linked(entry)
+            linked = entry.linking()
             if linked and linked.build_id:
                 own.add(linked.build_id)
                 if linked.build_id in taken:

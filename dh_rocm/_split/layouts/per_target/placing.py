@@ -11,11 +11,10 @@ from ...._layout.alternatives import Choice, Group
 from ...._layout.family import Family, parent_among
 from ...._layout.paths import link_text
 from ...._merge.source import Source
-from ...listing import Listing
+from ...listing import Entry, Listing
 from ...operations import Draft, Link, SetTime
 from ...placement import Placement
 from .build_ids import distinct_build_ids
-from .linked_files import read_linked
 from .mirror import Mirror
 from .prefix import Prefix
 from .run_paths import Loader
@@ -31,7 +30,7 @@ class PerTargetPlanner:
         self._listings = listings
         mirror = Mirror(list(listings.values()), source.processors)
         self._prefixes = [Prefix(processor, source.multiarch, mirror) for processor in source.processors]
-        read = cache(read_linked)
+        read = cache(Entry.linking)
         self._loaders = {prefix: Loader(prefix, mirror.shared, source.multiarch, read) for prefix in self._prefixes}
         self._needs = self._needs_among_stanzas()
 

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ...._inventory.libraries import Linking
 from ...._layout.paths import link_target
 from ...._system.root import LONGEST_CHAIN
 from ...listing import Entry
-from .linked_files import LinkedFile
 from .prefix import Prefix
 
 _ORIGIN = re.compile(r"^\$(ORIGIN|\{ORIGIN\})")
@@ -27,7 +27,7 @@ class Loader:
     """Finds libraries as the dynamic loader would among one target's files, in all the stanzas of the source."""
 
     def __init__(
-        self, prefix: Prefix, shared: dict[str, Entry], multiarch: str, read: Callable[[Entry], LinkedFile | None]
+        self, prefix: Prefix, shared: dict[str, Entry], multiarch: str, read: Callable[[Entry], Linking | None]
     ) -> None:
         self._prefix = prefix
         self._entries = shared | prefix.own

@@ -12,7 +12,6 @@ from ...._inventory.folder import read_file
 from ...._layout.paths import link_target, parents, prefix_processor
 from ...._system import files
 from ...listing import Entry, Listing
-from .linked_files import read_linked
 
 _DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
 # Debian Policy wants these in the package that they are about.
@@ -111,7 +110,7 @@ def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_na
         target = copies[path][processor]
         if target.link is not None:
             target = copies.get(link_target(path, target.link), {}).get(processor, target)
-        linked = read_linked(target) if ".so" in os.path.basename(path) else None
+        linked = target.linking() if ".so" in os.path.basename(path) else None
         soname_path = os.path.join(os.path.dirname(path), linked.soname) if linked and linked.soname else path
         return soname_path not in lone
 
