@@ -127,6 +127,14 @@ def is_wholly_covered(expected: Target, served: frozenset[Target]) -> bool:
     return gpu_modes(expected) <= served
 
 
+def covered_by_all(lists: Collection[Collection[Target]]) -> list[Target]:
+    """Returns those of the listed targets that every list covers."""
+    common = {target for targets in lists for target in targets}
+    for targets in lists:
+        common.difference_update(uncovered(common, targets))
+    return in_order(common)
+
+
 def in_order(targets: Iterable[Target]) -> list[Target]:
     """Without repeats, in Debian's order: gfx908 gfx90a gfx1010."""
     return sorted(set(targets), key=lambda target: (version_of(target.processor), target))

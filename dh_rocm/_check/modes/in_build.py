@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..._control import package_files
 from ..._control.config import Binary, Config
 from ..._formats.model import Effort
-from ..._gpu.targets import Target, spelled, uncovered, variants_of
+from ..._gpu.targets import Target, covered_by_all, spelled, variants_of
 from ..._inventory.folder import read_folder
 from ..._inventory.package import Package
 from ..._layout import relations
@@ -112,7 +112,7 @@ class _Check:
         needed = covered
         if subject.is_host_only() and not self._is_plain_flavour(binary):
             libraries, needed = self._linked_targets(subject), expected
-            covered = _in_common(list(libraries.values()))
+            covered = _as_declared(covered_by_all(libraries.values()))
             self.verdict.rows.append(Row(subject.name, [], covered, Note.HOST_ONLY))
         elif subject.code:
             libraries = self._linked_targets(subject)
@@ -204,9 +204,7 @@ class _Check:
             self.verdict.add(owners[item.package], [item])
 
 
-def _in_common(lists: list[list[Target]]) -> list[Target]:
-    """The targets that every list covers."""
-    common = {target._replace(sramecc="", xnack=target.xnack.strip("-")) for held in lists for target in held}
-    for held in lists:
-        common.difference_update(uncovered(common, held))
-    return [target for target in common if not target.xnack or Target(target.processor) not in common]
+def _as_declared(targets: list[Target]) -> list[Target]:
+    """Returns the targets as a package's field names them: gfx90a:xnack- is gfx90a there."""
+    plain = dict.fromkeys(Target(target.processor, xnack=target.xnack.strip("-")) for target in targets)
+    return [target for target in plain if not target.xnack or Target(target.processor) not in plain]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._errors import InputError
 from ..._formats.any_file import LOOSE_FORMS
 from ..._gpu.file_names import naming
-from ..._gpu.targets import Target, in_order, uncovered
+from ..._gpu.targets import Target, covered_by_all
 from ..._inventory.file import unreadable
 from ..._inventory.folder import read_file
 from ..._inventory.installed import Database, InstalledFamily, read_view
@@ -35,12 +35,8 @@ class Reach(NamedTuple):
     uses_rocm: bool
 
     def narrowed(self, own: list[Target] | None) -> list[Target]:
-        """The targets that the files' own code, if they have any, and every library cover."""
-        lists = self.covered if own is None else [own, *self.covered]
-        common = {target for targets in lists for target in targets}
-        for targets in lists:
-            common.difference_update(uncovered(common, targets))
-        return in_order(common)
+        """Returns the targets that the files' own code, if they have any, and every library cover."""
+        return covered_by_all(self.covered if own is None else [own, *self.covered])
 
     def absences(self, package: str, asked: Iterable[Target], *, is_for_this_machine: bool) -> list[Finding]:
         if not self.missing:
