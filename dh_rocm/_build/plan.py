@@ -54,10 +54,10 @@ class Plan(NamedTuple):
     def require_unchanged(self, *, start: bool = False) -> None:
         """What an earlier run built must not be taken for what this one asks for."""
         summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
-        started = state.load(state.STARTED)
+        started = state.load(state.STARTED, list[str])
         if started is None and start:
             state.save(state.STARTED, summary)
-        elif started not in (None, summary):
+        elif started is not None and started != summary:
             raise Error(
                 f"this tree was built for [{'; '.join(started)}], but is now set up for [{'; '.join(summary)}]. "
                 + state.START_AGAIN

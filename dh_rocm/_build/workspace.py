@@ -72,7 +72,7 @@ class Workspace:
     def copy_source(self, keys: Sequence[str]) -> None:
         """For builds that write into the source tree. What hooks changed since the last step is copied too."""
         manifest = f"{self._parking}/source.json"
-        known = state.load(manifest) or {}
+        known = state.load(manifest, dict[str, list[int]]) or {}
         current = dict(_source_files())
         for root in map(self.folder, keys):
             is_new = not os.path.lexists(f"{root}/debian")

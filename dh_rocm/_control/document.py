@@ -74,13 +74,8 @@ def remember(document: Document) -> None:
 
 
 def _recall(text: str) -> Document | None:
-    remembered_text, rows = state.load(_REMEMBERED) or (None, [])
-    if remembered_text != text:
-        return None
-    stanzas = []
-    for fields, start, end in rows:
-        stanzas.append(Stanza({key: Field(*field) for key, field in fields.items()}, start, end))
-    return Document(text, stanzas)
+    remembered = state.load(_REMEMBERED, Document)
+    return remembered if remembered and remembered.text == text else None
 
 
 class _Line(NamedTuple):

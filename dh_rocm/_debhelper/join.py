@@ -20,7 +20,7 @@ from .._system.files import Attributes
 
 
 def load_joined() -> dict[str, Joined]:
-    return {name: Joined(*stored) for name, stored in (state.load(JOINED) or {}).items()}
+    return state.load(JOINED, dict[str, Joined]) or {}
 
 
 def join(stanzas: dict[str, Applied], stored: StoredPlan) -> None:

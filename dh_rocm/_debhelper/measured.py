@@ -8,7 +8,7 @@ Fields = dict[str, dict[str, str]]  # by package, and then by field
 
 
 def load() -> Fields:
-    return state.load(_STORED) or {}
+    return state.load(_STORED, Fields) or {}
 
 
 def add(fields: Fields) -> None:

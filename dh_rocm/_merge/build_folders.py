@@ -105,7 +105,7 @@ def _only_in_others(folder: BuildFolder) -> Iterator[tuple[str, str]]:
 
 
 def _load(folder: BuildFolder) -> Notes:
-    return Notes(*state.load(folder.notes_file) or (None, {}, {}, []))
+    return state.load(folder.notes_file, Notes) or Notes(stamps=None, made_by_hooks={}, edited_by_hooks={}, lent=[])
 
 
 def _with_hooks_changes(notes: Notes, stamps: dict[str, str]) -> Notes:

@@ -134,10 +134,10 @@ def load_merges(processors: Sequence[str]) -> list[Merge]:
     merges = []
     names = sorted(os.listdir(_ROOT)) if has_installs() else []
     for name in names:
-        manifest = state.load(f"{_ROOT}/{name}/manifest.json")
+        manifest = state.load(f"{_ROOT}/{name}/manifest.json", Merge)
         if manifest is None:
             raise Error("dh_auto_install did not finish, or a helper after it. Run 'debian/rules binary' again.")
-        merges.append(Merge(*manifest))
+        merges.append(manifest)
     if not any(merge.variants or merge.shared for merge in merges):
         raise Error(
             f"nothing was installed for {' '.join(processors)}. X-ROCm-Build: per-target needs dh_auto_install, with "

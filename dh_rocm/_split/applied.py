@@ -38,11 +38,7 @@ class Joined(NamedTuple):
 
 
 def load_applied(package: str) -> Applied | None:
-    stored = state.load(f"{_STORED}/{package}.json")
-    if stored is None:
-        return None
-    applied = Applied(*stored)
-    return applied._replace(listing=Listing.from_json(applied.listing) if applied.listing else None)
+    return state.load(f"{_STORED}/{package}.json", Applied)
 
 
 def fingerprint(file: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from .._control import package_files
 from .._errors import Error
@@ -44,18 +44,6 @@ class Listing(NamedTuple):
     shared: dict[str, Entry]
     per_target: dict[str, dict[str, Entry]]  # each processor's copy
     folders: dict[str, Folder]
-
-    @classmethod
-    def from_json(cls, stored: Any) -> Self:
-        def entries(rows: dict[str, Any]) -> dict[str, Entry]:
-            return {key: Entry(file, Attributes(*attributes), *rest) for key, (file, attributes, *rest) in rows.items()}
-
-        shared, per_target, folders = stored
-        return cls(
-            entries(shared),
-            {path: entries(copies) for path, copies in per_target.items()},
-            {path: Folder(Attributes(*attributes), processors) for path, (attributes, processors) in folders.items()},
-        )
 
     def own(self, processor: str) -> dict[str, Entry]:
         return {path: copies[processor] for path, copies in self.per_target.items() if processor in copies}

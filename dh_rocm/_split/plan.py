@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from .._errors import Error
-from .._layout.alternatives import Choice, Slave
+from .._layout.alternatives import Choice
 from .._layout.family import Family
 from .._system import files, state
 
@@ -68,22 +68,6 @@ class FamilyPlan(NamedTuple):
     unbuilt: list[str]  # generated packages that this build has nothing for
     listed_processors: list[str]  # the source's, which name the parts of the packages that P replaces
 
-    @classmethod
-    def from_json(cls, stored: Any) -> Self:
-        plan = cls(*stored)
-        family = Family(*plan.family)
-        family = family._replace(processors=tuple(family.processors), thinned=tuple(family.thinned))
-        packages = [_package_from_json(package) for package in plan.packages]
-        return plan._replace(family=family, packages=packages)
-
-
-def _package_from_json(stored: Any) -> PackagePlan:
-    package = PackagePlan(*stored)
-    choices = []
-    for path, priority, slaves in package.alternatives:
-        choices.append(Choice(path, priority, [Slave(*slave) for slave in slaves]))
-    return package._replace(alternatives=choices, thin_copy=ThinCopy(*package.thin_copy) if package.thin_copy else None)
-
 
 class StoredPlan:
     """The plans that have been applied in this build."""
@@ -91,7 +75,7 @@ class StoredPlan:
     def __init__(self, *, may_be_joined: bool = False) -> None:
         if os.path.exists(_UNDER_WAY) or (os.path.exists(JOINED) and not may_be_joined):
             raise Error("dh_rocm_split did not finish. Run 'debian/rules binary' again.")
-        plans = map(FamilyPlan.from_json, state.load(_STORED) or [])
+        plans = state.load(_STORED, list[FamilyPlan]) or []
         self.families = {plan.family.name: plan for plan in plans}
 
     @property

@@ -72,9 +72,11 @@ def fill(
 
 def changed_since_copied(parent: str, tree: str) -> list[str]:
     """P's files that a late hook has changed, and that its thin packages therefore lack."""
-    then = state.load(_stamps_file(parent))
-    now = {} if then is None else _stamps(tree)
-    return sorted(path for path in {*(then or ()), *now} if then.get(path) != now.get(path))
+    then = state.load(_stamps_file(parent), dict[str, str])
+    if then is None:
+        return []
+    now = _stamps(tree)
+    return sorted(path for path in {*then, *now} if then.get(path) != now.get(path))
 
 
 def _read(family: Family, trees: Mapping[str, str], overrides: str) -> Package:
