@@ -66,9 +66,9 @@ def _run(command: spec.Command, arguments: Sequence[str]) -> int:
 def _wrap(words: list[str]) -> int:
     from .._debhelper.dispatch import run_wrapper
 
-    wrapper, child, pipe, *arguments = words
+    wrapper, step, child, pipe, *arguments = words
     name = os.path.basename(wrapper)
-    return _guarded(name, lambda: run_wrapper(name, int(child), int(pipe), arguments, messages(name)))
+    return _guarded(name, lambda: run_wrapper(step, int(child), int(pipe), arguments, messages(name)))
 
 
 def _without_subcommand(word: str) -> int:

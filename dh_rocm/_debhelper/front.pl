@@ -1,12 +1,12 @@
 # Lets debhelper's own library read a command line, and hands the result to Python as key=value words.
-#   front.pl print COMMAND ARGUMENT...    prints them, separated by NULs
-#   front.pl wrap WRAPPER ARGUMENT...     becomes "dh-rocm _wrap", and has a child process send them through a pipe
+#   front.pl print COMMAND ARGUMENT...        prints them, separated by NULs
+#   front.pl wrap WRAPPER STEP ARGUMENT...    becomes "dh-rocm _wrap", and has a child process send them through a pipe
 # Like any debhelper command, it exits early if there is no package to act on.
 
 use strict;
 use warnings;
 
-my ($mode, $command, $output);
+my ($mode, $command, $python_step, $output);
 
 # Python takes as long to start as debhelper's library to load, so the two run side by side.
 sub become_python_beside_a_child {
@@ -15,12 +15,13 @@ sub become_python_beside_a_child {
 	my $child = fork() // die("$command: cannot fork: $!\n");
 	return close($input) if $child == 0;
 	close($output);
-	exec { 'dh-rocm' } 'dh-rocm', '_wrap', $command, $child, fileno($input), @ARGV
+	exec { 'dh-rocm' } 'dh-rocm', '_wrap', $command, $python_step, $child, fileno($input), @ARGV
 		or die("$command: cannot run dh-rocm: $!\n");
 }
 
 BEGIN {
 	($mode, $command) = splice(@ARGV, 0, 2);
+	$python_step = $mode eq 'wrap' ? shift(@ARGV) : '';
 	$0 = $command;
 	$output = \*STDOUT if $mode eq 'print';
 	become_python_beside_a_child() if $mode eq 'wrap';
@@ -92,7 +93,8 @@ fact('acted', @{$dh{DOPACKAGES}});
 fact('tree', map { "$_=" . tree_of($_) } @packages);
 fact('overrides', map { "$_=" . pkgfile($_, 'rocm-overrides') } $mode eq 'print' ? @packages : ());
 fact('passed_on', @{$dh{U_PARAMS}});
-if ($command =~ m{dh_(rocm_split|rocm_resplit_\w+|perl|python3|compress|fixperms)$}) {
+my $may_split = $command eq 'dh_rocm_split' || $python_step =~ m/^whole_steps[.]/;
+if ($may_split) {
 	fact('script', map { scripts_of($_) } @packages);
 	fact('maintscript', map { maintscript_of($_) } @packages);
 }

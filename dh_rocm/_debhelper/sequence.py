@@ -13,7 +13,7 @@ from .call import WRAPPERS
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
 _JOINED_AROUND = "DH_ROCM_INTERNAL_JOIN"  # rocm.pm reads it
 _HAS_THIN = "DH_ROCM_INTERNAL_THIN"  # and this
-_SEE_WHOLE_PACKAGES = ("dh_compress", "dh_fixperms")
+_JOINER = "dh_rocm_join_"
 
 
 def is_in_sequence() -> bool:
@@ -30,7 +30,7 @@ def sequence_environment() -> dict[str, str]:
         needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}
         if config.per_target or config.generated:
             split = [binary.name for binary in config.binaries if binary.is_split]
-            hooked = [command for command in _SEE_WHOLE_PACKAGES if hooks_want_whole_packages(command, split)]
+            hooked = [command for command in _joinable_commands() if hooks_want_whole_packages(command, split)]
             environment[_JOINED_AROUND] = " ".join(hooked)
         environment[_HAS_THIN] = "1" if any(binary.is_thin for binary in config.binaries) else ""
         if config.targets.has_default:
@@ -39,3 +39,9 @@ def sequence_environment() -> dict[str, str]:
     folders = os.environ.get("PATH", os.defpath).split(":")
     wrappers = [f"{WRAPPERS}/{name}" for name, is_needed in needed.items() if is_needed]
     return environment | {"PATH": ":".join([folder for folder in wrappers if folder not in folders] + folders)}
+
+
+def _joinable_commands() -> list[str]:
+    """Returns the commands that have a wrapper such as dh_rocm_join_compress, to join the packages for their hooks."""
+    joiners = [name for name in sorted(os.listdir(f"{WRAPPERS}/split")) if name.startswith(_JOINER)]
+    return [name.replace(_JOINER, "dh_") for name in joiners]
