@@ -13,6 +13,7 @@ from .._debhelper.sequence import is_in_sequence
 from .._errors import Error, InputError
 from .._gpu.target_list import TargetList
 from .._gpu.targets import Target, spelled
+from .._split import stanzas
 from .._system import files
 from . import terminal
 from .main import messages
@@ -39,7 +40,7 @@ def run(options: Namespace) -> int:
     call = Call.ask(CONTROL.name, arguments, report) if is_selective else None
     if is_selective and call is None:
         return 0
-    after = update.updated_text(config, set(call.trees) - set(call.acted) if call else ())
+    after = stanzas.updated_text(config, set(call.trees) - set(call.acted) if call else ())
     if after == before:
         return 0
     if options.check:
@@ -56,7 +57,7 @@ def run(options: Namespace) -> int:
 
 def _check_for_build(config: Config, report: Messages) -> None:
     """The whole file, whichever packages the build makes."""
-    if warning := update.require_current(config):
+    if warning := stanzas.require_current(config):
         report.warn(warning)
     if left_out := beyond_this_compiler(config):
         report.say(f"leaving out {' '.join(spelled(left_out))}, which Debian 12's ROCm is not built for")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from .._errors import suggestion
@@ -19,21 +20,21 @@ _AUTOMATIC_SUBSTVARS = 14  # from this compat level on, debhelper adds ${rocm:De
 _DECLARATION = re.compile(r"x[bcs]*-x-rocm-gpu-architecture")
 
 
+class LayoutName(StrEnum):
+    """The values of X-ROCm-Layout. The first is the default."""
+
+    FAT = "fat"
+    SPLIT = "split"
+    THIN = "thin"
+
+
 class Binary(NamedTuple):
     """A stanza that the maintainer wrote."""
 
     stanza: Stanza
-    layout: str
+    layout: LayoutName
     flavour: str
     own_targets: TargetField = TargetField()  # in a thin stanza, whose default is the source's list
-
-    @property
-    def is_split(self) -> bool:
-        return self.layout == "split"
-
-    @property
-    def is_thin(self) -> bool:
-        return self.layout == "thin"
 
     @property
     def name(self) -> str:
@@ -46,6 +47,20 @@ class Binary(NamedTuple):
     @property
     def is_for_tests(self) -> bool:
         return bool(re.search(r"!(nocheck|noinsttest)\b", self.stanza.get("Build-Profiles")))
+
+    def family(self, processors: Sequence[str]) -> Family:
+        """Returns the stanza's family in a build for these processors. A flavour has none."""
+        values = {key: field.value for key, field in self.stanza.fields.items()}
+        if self.flavour:
+            return Family(self.name, fields=values)
+        return Family(self.name, processors=tuple(processors), packaged=self._packaged(processors), fields=values)
+
+    def _packaged(self, processors: Sequence[str]) -> tuple[str, ...]:
+        """Returns the processors that the stanza's own X-ROCm-Targets leaves. With no such field, that is all."""
+        wanted = self.own_targets
+        removed = {target.processor for target in wanted.removed}
+        named = [gpu for gpu in processors if wanted.has_default and gpu not in removed] + wanted.added.processors
+        return tuple(gpu for gpu in dict.fromkeys(named) if _is_served(gpu, processors))
 
     @property
     def is_marked(self) -> bool:
@@ -75,23 +90,9 @@ class Config(NamedTuple):
         has_parts = any(stanza.has(fields.LAYOUT) or ROCM_DEPENDS in stanza.get("Depends") for stanza in stanzas)
         return not (self.per_target or self.flavours or self.generated or has_parts)
 
-    def family(self, binary: Binary, processors: Sequence[str]) -> Family:
-        """A flavour has no targets."""
-        values = {key: field.value for key, field in binary.stanza.fields.items()}
-        own_processors = () if binary.flavour else tuple(processors)
-        thinned = self._thinned(binary, processors) if binary.is_thin and processors else ()
-        return Family(binary.name, own_processors, binary.is_split, self.per_target, values, thinned)
-
-    @staticmethod
-    def _thinned(binary: Binary, processors: Sequence[str]) -> tuple[str, ...]:
-        wanted = binary.own_targets
-        removed = {target.processor for target in wanted.removed}
-        named = [gpu for gpu in processors if wanted.has_default and gpu not in removed] + wanted.added.processors
-        return tuple(gpu for gpu in dict.fromkeys(named) if _is_served(gpu, processors))
-
     @property
     def generates_packages(self) -> bool:
-        return any(binary.layout != "fat" for binary in self.binaries)
+        return any(binary.layout is not LayoutName.FAT for binary in self.binaries)
 
     def require_thin_targets(self, listed: TargetList) -> None:
         for binary in self.binaries:
@@ -121,15 +122,16 @@ def parse_config(document: Document) -> Config:
     _reject_bad_names(document, stanzas, own)
     per_target = _choice(document, source, fields.BUILD, ["once", "per-target"]) == "per-target"
     binaries = [_binary(document, stanza, per_target) for stanza in own]
+    names_packages = per_target or any(binary.layout is not LayoutName.FAT for binary in binaries)
     return Config(
-        document,
-        _targets(document, source, per_target or any(binary.layout != "fat" for binary in binaries)),
-        per_target,
-        _arguments(document, source, PLACEHOLDERS if per_target else ("targets",)),
-        binaries,
-        [stanza for stanza in stanzas if stanza.has(fields.GENERATED_FROM)],
-        _flavours(document, binaries),
-        _choice(document, source, fields.TESTS, ["any", "needs-gpu"]) == "needs-gpu",
+        document=document,
+        targets=_targets(document, source, names_packages),
+        per_target=per_target,
+        arguments=_arguments(document, source, PLACEHOLDERS if per_target else ("targets",)),
+        binaries=binaries,
+        generated=[stanza for stanza in stanzas if stanza.has(fields.GENERATED_FROM)],
+        flavours=_flavours(document, binaries),
+        tests_need_gpu=_choice(document, source, fields.TESTS, ["any", "needs-gpu"]) == "needs-gpu",
     )
 
 
@@ -191,9 +193,9 @@ def _arguments(document: Document, stanza: Stanza, placeholders: Sequence[str]) 
 
 
 def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
-    layout = _choice(document, stanza, fields.LAYOUT, ["fat", "split", "thin"])
+    layout = LayoutName(_choice(document, stanza, fields.LAYOUT, list(LayoutName)))
     binary = Binary(stanza, layout, stanza.get(fields.FLAVOUR).strip().lower())
-    is_split = binary.is_split
+    is_split, is_thin = layout is LayoutName.SPLIT, layout is LayoutName.THIN
 
     def reject(name: str, problem: str) -> None:
         raise document.error(stanza.fields[name.lower()], problem)
@@ -210,11 +212,11 @@ def _binary(document: Document, stanza: Stanza, per_target: bool) -> Binary:
             f"this field belongs in the source stanza, unless this one has {fields.FLAVOUR}. Move it there.",
         )
     _choice(document, stanza, fields.BUILD, ["once"])
-    if stanza.has(fields.TARGETS) and not binary.is_thin:
+    if stanza.has(fields.TARGETS) and not is_thin:
         reject(fields.TARGETS, "this field belongs in the source stanza, unless this one is thin. Move it there.")
-    if binary.is_thin and per_target:
+    if is_thin and per_target:
         reject(fields.LAYOUT, "thin packages are cut from one build for all GPUs. For per-target builds, use split.")
-    if layout != "fat" and binary.flavour:
+    if layout is not LayoutName.FAT and binary.flavour:
         reject(fields.LAYOUT, f"a flavour has no GPU targets to split by. Remove this field or {fields.FLAVOUR}.")
     if is_split and per_target and binary.is_arch_all:
         reject(fields.LAYOUT, "per-target files depend on the architecture. Use another Architecture than all.")

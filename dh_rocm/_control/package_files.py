@@ -44,6 +44,12 @@ def snippets(package: str, script: str) -> list[tuple[str, str]]:
     return [(match["helper"], match["text"]) for match in _SNIPPET.finditer("".join(map(files.read, paths)))]
 
 
+def registered_alternatives(package: str) -> list[str]:
+    """Returns the files that the package's .alternatives file registers. Each must be there when postinst runs."""
+    texts = [text for helper, text in snippets(package, "postinst") if helper == "dh_installalternatives"]
+    return re.findall(r"--install \S+ \S+ /*(\S+)", "".join(texts))
+
+
 def set_our_snippets(package: str, texts: Mapping[str, str]) -> None:
     """Ours come first on installation and last on removal: other snippets may use the ordinary paths."""
     for script in SCRIPTS:

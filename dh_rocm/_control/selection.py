@@ -10,7 +10,7 @@ from .._gpu.target_list import TargetField, TargetList, TargetListError, parse_t
 from .._gpu.targets import PROCESSOR_PATTERN, Target, serves
 from .._layout.family import Family, processor_of
 from .._system import files, programs
-from .config import Config
+from .config import Config, LayoutName
 from .fields import GENERATED_FROM, TARGETS
 
 _TEAMS_TOOL = "rocm-target-arch"
@@ -83,7 +83,8 @@ def stored_processors(config: Config) -> list[str]:
 
 def _with_packages(config: Config, listed: TargetList) -> TargetList:
     """The distribution may have added a target since, and a build cannot add a part for it."""
-    stored = stored_processors(config) if any(binary.is_split for binary in config.binaries) else []
+    needs_parts = any(binary.layout is LayoutName.SPLIT for binary in config.binaries)
+    stored = stored_processors(config) if needs_parts else []
     if not (config.targets.has_default and stored):
         return listed
     targets = [target for target in listed.targets if target.processor in stored] or map(Target, stored)

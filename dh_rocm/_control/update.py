@@ -1,7 +1,8 @@
 """Brings the generated stanzas up to date, and changes no other byte."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from .._errors import Error
 from .._gpu.target_list import TargetList
@@ -9,17 +10,23 @@ from .._layout import relations
 from . import fields
 from .config import Config
 from .document import PATH, Document, Stanza, parse_document
-from .selection import source_targets, stored_processors
 
 _RELATIONS = re.compile(r"(pre-)?depends|recommends|suggests|enhances|provides|conflicts|breaks|replaces|.*built-using")
 
 _Edit = tuple[int, int, str]
 
 
-def updated_text(config: Config, skipped: Collection[str] = (), processors: list[str] | None = None) -> str:
-    """A stanza that already means the right thing keeps its text and place, so wrap-and-sort is not undone."""
+class WantedStanza(NamedTuple):
+    parent: str
+    text: str
+
+
+def with_stanzas(config: Config, wanted: Mapping[str, WantedStanza], skipped: Collection[str]) -> str:
+    """Returns debian/control with these generated stanzas, by package. Those of `skipped` parents stay as they are.
+
+    A stanza that already means the right thing keeps its text and place, so wrap-and-sort is not undone.
+    """
     document = config.document
-    wanted = _wanted(config, processors)
     parents = {stanza.package: stanza.get(fields.GENERATED_FROM) for stanza in config.generated}
     edits: list[_Edit] = []
     kept: dict[str, Stanza] = {}
@@ -30,7 +37,7 @@ def updated_text(config: Config, skipped: Collection[str] = (), processors: list
             edits.append(_removal(document, stanza))
             continue
         kept[stanza.package] = stanza
-        text = wanted[stanza.package][1]
+        text = wanted[stanza.package].text
         if _meaning(stanza) != _meaning(parse_document(f"Source: any\n\n{text}").stanzas[1]):
             edits.append((stanza.start, stanza.end, _joined(document, [*_comments(document, stanza), text])))
     ends = {binary.name: binary.stanza.end for binary in config.binaries}
@@ -40,27 +47,6 @@ def updated_text(config: Config, skipped: Collection[str] = (), processors: list
         elif parent not in skipped:
             edits.append((ends[parent], ends[parent], _joined(document, ["", "", text])))
     return _apply(document.text, edits)
-
-
-def require_current(config: Config) -> str:
-    """For a build. Returns a warning if only the distribution's list has changed, which must not stop a rebuild."""
-    stored = stored_processors(config) if config.targets.has_default else []
-    text = config.document.text
-    is_as_stored = bool(stored) and updated_text(config, processors=stored) == text
-    listed = source_targets(config).processors if is_as_stored else None
-    updated = updated_text(config, processors=listed)
-    if updated == text:
-        return ""
-    if not is_as_stored or set(config.targets.added.processors) - set(stored) or _removed(config).intersection(stored):
-        raise stale_error(text, updated)
-    return (
-        f"the distribution's targets are now {' '.join(listed or ())}, and {PATH} has packages for {' '.join(stored)}. "
-        "A build cannot add any, and dh_rocm_control would change the packages: run it for the next upload."
-    )
-
-
-def _removed(config: Config) -> set[str]:
-    return set(map(str, config.targets.removed)).difference(config.targets.added.processors)
 
 
 def stale_error(old: str, new: str) -> Error:
@@ -87,30 +73,6 @@ def with_targets(document: Document, targets: TargetList) -> Document:
         comments = _comments(document, Stanza({}, field.start, field.end))
         edit = (field.start, field.end, _joined(document, [*comments, f"{field.name}: {targets}"]))
     return parse_document(_apply(document.text, [edit]))
-
-
-def _wanted(config: Config, processors: list[str] | None) -> dict[str, tuple[str, str]]:
-    """The parent and the text of each generated package."""
-    if not config.generates_packages:
-        return {}
-    from .stanzas import generated_stanzas
-
-    listed = source_targets(config)
-    if processors is None:
-        config.require_thin_targets(listed)
-    families = [config.family(binary, processors or listed.processors) for binary in config.binaries]
-    own = {binary.name: binary.stanza for binary in config.binaries}
-    wanted = {}
-    for family in families:
-        stanzas = generated_stanzas(family, families) if family.is_split or family.thinned else {}
-        for package, text in stanzas.items():
-            if package in own:
-                raise config.document.error(
-                    own[package].fields["package"],
-                    f"{family.name} generates a package named {package} too. Rename or remove this stanza.",
-                )
-            wanted[package] = (family.name, text.rstrip("\n"))
-    return wanted
 
 
 def _meaning(stanza: Stanza) -> dict[str, object]:

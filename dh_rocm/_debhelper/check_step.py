@@ -7,8 +7,9 @@ from .._check.modes.in_build import BuiltSource, Measurement, check_build
 from .._check.rules.judge import Request
 from .._check.verdict import Verdict
 from .._control import lintian, package_files
+from .._control.config import Config
 from .._inventory.package import FIELD, OVERRIDES_FOLDER
-from .._split.plan import StoredPlan
+from .._split.stored import StoredPlan
 from .._system import (
     files,
     state,
@@ -41,6 +42,7 @@ def check_packages(call: Call, request: Request) -> Verdict:
         override_files=call.override_files,
         alternatives={name: package.linked_paths for name, package in stored.packages.items()},
         architecture=call.architecture,
+        with_copies=_stanzas_with_copies(builds.config),
         hip_builds={build.flavour for build in builds.builds if build.targets} or {""},
     )
     verdict, measurements = check_build(source, request)
@@ -49,6 +51,14 @@ def check_packages(call: Call, request: Request) -> Verdict:
             _hand_on(measurement, call.multiarch)
         measured.add({package.name: {FIELD: value} for package, value in measurements})
     return verdict
+
+
+def _stanzas_with_copies(config: Config) -> list[str]:
+    if not config.generated:
+        return []
+    from .._split.layouts import layout_class
+
+    return [binary.name for binary in config.binaries if layout_class(config, binary).members_stand_alone]
 
 
 def _hand_on(measurement: Measurement, multiarch: str) -> None:

@@ -2,7 +2,7 @@
 
 from .._control import binary_control
 from .._layout.family import parent_among
-from .._split.plan import FamilyPlan, StoredPlan
+from .._split.stored import FamilyPlan, StoredPlan
 from .._system import files, state
 from . import measured
 from .call import Call, skipping
@@ -10,7 +10,7 @@ from .controls import (
     align_versions,
     extend_relations,
     finish_control,
-    give_thin_packages_relations,
+    inherit_relations,
     prepare_substvars,
 )
 from .members import followers, relink_files
@@ -27,8 +27,8 @@ def builddeb(call: Call) -> int:
     if not call.no_act:
         align_versions(stored, call.trees)
     for name, plan in stored.families.items():
-        if plan.family.thinned:
-            from .._split.layouts.thin import changed_since_copied
+        if any(package.thin_copy for package in plan.packages):
+            from .._split.layouts.thin_copies import changed_since_copied
 
             for path in changed_since_copied(name, call.trees[name]):
                 call.warn(f"{path} changed in {name} after its thin copies were made. Use execute_before_dh_rocm_thin.")
@@ -62,7 +62,7 @@ def gencontrol(call: Call) -> int:
     for name in dict.fromkeys(written):
         finish_control(name, call.trees[name], packages.get(name), measured_fields.get(name, {}))
     extend_relations(stored, {name: call.trees[name] for name in written})
-    give_thin_packages_relations(stored, call.trees)
+    inherit_relations(stored, call.trees)
     return 0
 
 

@@ -3,12 +3,17 @@
 import os
 from collections.abc import Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 from .._control import binary_control, package_files
-from .._layout import dependencies, drop_in, relations
+from .._layout import dependencies, relations
 from .._layout.family import Family, parent_of
-from .._split.plan import FamilyPlan, PackagePlan, StoredPlan
+from .._split.model import PackagePlan
+from .._split.stored import StoredPlan
 from .._system import programs
+
+if TYPE_CHECKING:
+    from .._split.layouts import Layout
 
 _LIBRARIES = "shlibs:Depends"
 _COMMAND_FOLDERS = ("bin", "sbin", "usr/bin", "usr/sbin", "usr/games")
@@ -17,38 +22,40 @@ _ALWAYS_NAMED = ("misc:Depends", _LIBRARIES)
 
 
 def prepare_substvars(stored: StoredPlan) -> None:
-    """As late as this, since helpers and hooks fill P's substvars until dh_gencontrol runs."""
+    """Fills each member's variables. That waits until now, since helpers and hooks add to P's until dh_gencontrol."""
     for plan in stored.families.values():
-        if plan.family.is_metapackage:
-            _give_libraries_to_parts(plan.family, stored.with_prefixes)
+        layout = plan.layout
+        if layout.shared_holder != layout.name:
+            _give_libraries_to_parts(layout, stored.with_prefixes)
         for package in plan.packages:
             own = package_files.substvars(package.name)
-            values = {name: "" for name in _ALWAYS_NAMED if plan.family.parts and name not in own}
-            if package.name != plan.family.name and not package.thin_copy:
-                values |= _inherited(plan, package.name, own, stored)
-            if commands := [
-                os.path.basename(path) for path in package.linked_paths if os.path.dirname(path) in _COMMAND_FOLDERS
-            ]:
-                values["misc:Commands"] = relations.merged(own.get("misc:Commands", ""), commands)
+            values = {name: "" for name in _ALWAYS_NAMED if layout.has_parts and name not in own}
+            if package.name != layout.name:
+                values |= _inherited(layout, package.name, own, stored.layouts)
+            commands = [path for path in package.linked_paths if os.path.dirname(path) in _COMMAND_FOLDERS]
+            if commands:
+                names = map(os.path.basename, commands)
+                values["misc:Commands"] = relations.merged(own.get("misc:Commands", ""), names)
             package_files.set_substvars(package.name, values)
 
 
-def _give_libraries_to_parts(family: Family, siblings: list[Family]) -> None:
-    """A shared file that needs a split library needs each part's own target of it, and not just any."""
-    found = relations.clauses(package_files.substvars(family.common).get(_LIBRARIES, ""))
-    kept, moved = dependencies.libraries_of_common(family, found, siblings)
-    if moved:
-        for part in family.parts:
-            needed = dependencies.library_depends(family, part, moved, siblings)
+def _give_libraries_to_parts(layout: "Layout", siblings: list["Layout"]) -> None:
+    """Moves P-common's need for a split library to the parts, each of which needs its own target of it."""
+    from .._split.layouts.parts import library_depends
+
+    found = relations.clauses(package_files.substvars(layout.shared_holder).get(_LIBRARIES, ""))
+    in_parts = {sibling.name for sibling in siblings if sibling.has_parts and sibling.name != layout.name}
+    kept = relations.without(in_parts, found)
+    if moved := [clause for clause in found if clause not in kept]:
+        for part in map(layout.holder, layout.family.processors):
+            needed = library_depends(layout, part, moved, siblings)
             own = package_files.substvars(part).get(_LIBRARIES, "")
             package_files.set_substvars(part, {_LIBRARIES: relations.merged(own, needed)})
-        package_files.set_substvars(family.common, {_LIBRARIES: ", ".join(kept)})
+        package_files.set_substvars(layout.shared_holder, {_LIBRARIES: ", ".join(kept)})
 
 
-def _inherited(plan: FamilyPlan, package: str, own: dict[str, str], stored: StoredPlan) -> dict[str, str]:
-    siblings = [sibling.family for sibling in stored.families.values()]
-    of_parent = package_files.substvars(plan.family.name)
-    values = dependencies.inherited_substvars(plan.family, package, of_parent, siblings)
+def _inherited(layout: "Layout", package: str, own: dict[str, str], siblings: list["Layout"]) -> dict[str, str]:
+    values = layout.inherited_substvars(package, package_files.substvars(layout.name), siblings)
     for name in values.keys() & own.keys():
         if dependencies.field_of(name):
             values[name] = relations.merged(own[name], relations.clauses(values[name]))
@@ -72,38 +79,40 @@ def extend_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
     """Adds what follows from the built relations, in which dpkg has resolved the substvars and the restrictions."""
     split_elsewhere = cache(_installed_parts)
     for plan in stored.families.values():
-        family = plan.family
-        holders = {family.shared_holder, *family.parts} & trees.keys() if plan.listed_processors else set()
-        for name in holders:
+        if not plan.listed_processors:
+            continue
+        layout = plan.layout
+        for name in trees.keys() & layout.holders:
             fields = binary_control.fields_in(trees[name])
-            added = dependencies.taken_over(family.name, fields, plan.listed_processors, stored.families)
+            added = dependencies.taken_over(layout.name, fields, plan.listed_processors, stored.families)
             first = {}
-            if name in family.parts:
+            if name != layout.shared_holder:
+                (processor,) = layout.processors_in(name)
                 others = relations.packages_in(fields.get("Depends", "")) - stored.packages.keys()
-                (processor,) = family.processors_in(name)
                 first["Depends"] = sorted({Family(other).part(processor) for other in others} & split_elsewhere())
             binary_control.amend(trees[name], {}, added, first)
 
 
-def give_thin_packages_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
-    siblings = [plan.family for plan in stored.families.values()]
-    for family in siblings:
-        of_parent = binary_control.fields_in(trees[family.name]) if family.thinned else {}
-        for processor in family.thinned:
-            name = family.part(processor)
-            if of_parent and name in trees:
-                binary_control.amend(trees[name], {}, drop_in.inherited_relations(name, processor, of_parent, siblings))
+def inherit_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
+    """Gives generated packages what their layout takes from P's finished control file."""
+    for parent, plan in stored.families.items():
+        of_parent = binary_control.fields_in(trees[parent]) if plan.packages[1:] else {}
+        if not of_parent:
+            continue
+        for package in plan.packages[1:]:
+            if inherited := plan.layout.inherited_relations(package.name, of_parent, stored.layouts):
+                binary_control.amend(trees[package.name], {}, inherited)
 
 
 def _installed_parts() -> set[str]:
-    """The parts of other sources that this build has seen. Their P alone would be content with any target's."""
+    """Returns the parts of other sources that this build has seen. Their P alone would be content with any target's."""
     listing = programs.output(["dpkg-query", "-W", "-f=${Package} ${Provides}\n", "*-gfx*"], may_fail=True)
     rows = [line.partition(" ") for line in listing.splitlines()]
     return {name for name, _, provided in rows if Family(parent_of(name) or name).any_part in provided}
 
 
 def align_versions(stored: StoredPlan, trees: Mapping[str, str]) -> None:
-    """A part needs a sibling's part from the same build, whose version need not be its own."""
+    """Makes a part depend on a sibling's part from the same build, whose version need not be its own."""
     generated = [package.name for plan in stored.families.values() for package in plan.packages[1:]]
     versions = {name: version for name in generated if (version := binary_control.version_in(trees[name]))}
     if len(set(versions.values())) > 1:

@@ -13,8 +13,8 @@ from .._split.applied import Applied, Joined, fingerprint
 from .._split.apply import apply, perform
 from .._split.listing import Listing
 from .._split.operations import RemoveIfEmpty
-from .._split.plan import JOINED, StoredPlan
 from .._split.planner import plan_split
+from .._split.stored import JOINED, StoredPlan
 from .._system import files, state
 from .._system.files import Attributes
 

@@ -1,13 +1,19 @@
 """The shared libraries of a split stanza, as dh_makeshlibs and dh_shlibdeps must see them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .._layout.family import Family
+from .._control import lintian, package_files
+from .._layout import relations
 from .._layout.paths import ordinary_path, prefix_of, prefix_processor
-from .._split.plan import PackagePlan
-from .._system import files
+from .._split.layouts import Layout
+from .._split.layouts.parts import library_depends
+from .._split.model import PackagePlan
+from .._split.stored import StoredPlan
+from .._system import files, state
+from .call import Call
 
 _NAMES_ANOTHER_PACKAGE = {
     "shlibs": "distant-prerequisite-in-shlibs",
@@ -20,15 +26,79 @@ class Library(NamedTuple):
     file: str
 
 
-def holders(family: Family) -> list[str]:
-    """The packages that ship the stanza's files."""
-    return list(dict.fromkeys([*map(family.holder, family.processors), family.shared_holder]))
+def describe_libraries(call: Call, stored: StoredPlan) -> int:
+    """Runs dh_makeshlibs. It sees a prefix's libraries as P's, so P's name, options and symbols file apply."""
+    layouts = [layout for layout in stored.with_prefixes if _library_views(layout, call.trees)]
+    if not layouts:
+        call.become()
+    members = {package for layout in layouts for package in (layout.name, *layout.holders)}
+    others = set(call.acted) - members
+    if others and (status := call.run(call.skipping_all_but(others))):
+        return status
+    # debhelper would skip P from its second run on.
+    repeatable = call.without(["--remaining-packages"])
+    for layout in layouts:
+        if layout.name in call.acted and (status := _describe_family(repeatable, stored, layout)):
+            return status
+    return 0
 
 
-def library_views(family: Family, trees: Mapping[str, str]) -> list[dict[str, Library]]:
-    """For each target that has any: the library behind each ordinary path."""
-    views: dict[str, dict[str, Library]] = {processor: {} for processor in family.processors}
-    for package in holders(family):
+def find_library_depends(call: Call, layouts: Sequence[Layout], options: list[str]) -> int:
+    """Runs dh_shlibdeps, and makes each part depend on its own target's libraries."""
+    folders = _library_folders(layouts, call.trees, call.multiarch)
+    if status := call.run(options, [f"-l/{folder}" for folder in folders]):
+        return status
+    for layout in layouts:
+        for package in layout.holders:
+            if package in call.acted and package != layout.name:
+                found = relations.clauses(package_files.substvars(package).get("shlibs:Depends", ""))
+                depends = library_depends(layout, package, found, layouts)
+                package_files.set_substvars(package, {"shlibs:Depends": ", ".join(depends)})
+    return 0
+
+
+def _describe_family(call: Call, stored: StoredPlan, layout: Layout) -> int:
+    """Gives the shlibs, symbols and triggers that P would get to the packages that hold the libraries."""
+    triggers_before = package_files.take_triggers(layout.name)
+    triggers = ""
+    control_files: dict[str, dict[str, str]] = defaultdict(dict)
+    for view in _library_views(layout, call.trees):
+        if status := _run_on_view(call, layout.name, view):
+            return status
+        triggers = package_files.take_triggers(layout.name) or triggers
+        for name in ("shlibs", "symbols"):
+            if text := files.read(f"{_view_folder(layout.name)}/DEBIAN/{name}"):
+                for library in view.values():
+                    control_files[library.package].setdefault(name, text)
+    package_files.add_triggers(layout.name, triggers_before)
+    for package, texts in control_files.items():
+        tree = call.trees[package]
+        for name, text in texts.items():
+            files.write(f"{tree}/DEBIAN/{name}", text)
+        package_files.add_triggers(package, triggers)
+        if package in stored.packages:
+            tags = _library_overrides(layout.name, stored.packages[package], texts, has_trigger=bool(triggers))
+            lintian.add_overrides(package, tree, layout.name, dict.fromkeys(tags, lintian.ANY_CONTEXT))
+    return 0
+
+
+def _run_on_view(call: Call, parent: str, view: dict[str, Library]) -> int:
+    folder = _view_folder(parent)
+    files.remove(folder)
+    for path, library in view.items():
+        files.link_or_copy(library.file, f"{folder}/{path}")
+    return call.run([*call.skipping_all_but([parent]), f"-P{folder}"])
+
+
+def _view_folder(parent: str) -> str:
+    """Returns the folder for a view. Its path ends in debian/P, so that a -X which names P's tree still matches."""
+    return f"{state.PACKAGING}/libraries/debian/{parent}"
+
+
+def _library_views(layout: Layout, trees: Mapping[str, str]) -> list[dict[str, Library]]:
+    """Returns, for each target that has any, the library behind each ordinary path."""
+    views: dict[str, dict[str, Library]] = {processor: {} for processor in layout.family.processors}
+    for package in layout.holders:
         for path, entry in files.walk(trees[package]):
             if ".so" in entry.name and entry.is_file(follow_symlinks=False):
                 owner = prefix_processor(path)
@@ -38,21 +108,21 @@ def library_views(family: Family, trees: Mapping[str, str]) -> list[dict[str, Li
     return [view for view in views.values() if view]
 
 
-def library_folders(families: Sequence[Family], trees: Mapping[str, str], multiarch: str) -> list[str]:
-    """Where dpkg-shlibdeps must look. It cannot follow a link from a prefix into another package, or an alternative."""
-    folders = [f"{prefix_of(multiarch, processor)}/lib/{multiarch}" for processor in families[0].processors]
-    for family in families:
-        for view in library_views(family, trees):
+def _library_folders(layouts: Sequence[Layout], trees: Mapping[str, str], multiarch: str) -> list[str]:
+    """Returns where dpkg-shlibdeps must look. It follows neither an alternative, nor a link into another package."""
+    folders = [f"{prefix_of(multiarch, processor)}/lib/{multiarch}" for processor in layouts[0].family.processors]
+    for layout in layouts:
+        for view in _library_views(layout, trees):
             folders += [os.path.relpath(os.path.dirname(file), trees[package]) for package, file in view.values()]
     return list(dict.fromkeys(folders))
 
 
-def library_overrides(
-    family: Family, package: PackagePlan, control_files: Iterable[str], *, has_trigger: bool
+def _library_overrides(
+    parent: str, package: PackagePlan, control_files: Iterable[str], *, has_trigger: bool
 ) -> list[str]:
-    """The lintian tags that are wrong about a package whose shlibs and symbols name P."""
+    """Returns the lintian tags that are wrong about a package whose shlibs and symbols name P."""
     tags = []
-    if package.name != family.name:
+    if package.name != parent:
         tags += [_NAMES_ANOTHER_PACKAGE[name] for name in control_files]
     if has_trigger and package.alternatives:
         tags.append("package-has-unnecessary-activation-of-ldconfig-trigger")

@@ -3,7 +3,7 @@
 import os
 import re
 
-from .._split.plan import FamilyPlan, StoredPlan
+from .._split.stored import FamilyPlan, StoredPlan
 from .call import Call, skipping
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from .._errors import Error
 from .._inventory.libraries import read_linking
 from .._split.applied import fingerprint, load_applied
-from .._split.plan import PackagePlan, StoredPlan
+from .._split.model import PackagePlan
+from .._split.stored import StoredPlan
 from .._system import files, programs
 
 
@@ -16,6 +17,8 @@ def relink(stored: StoredPlan, acted: Collection[str], warn: Callable[[str], Non
         pending = [each for each in plan.packages if each.name in acted and (each.run_paths or each.program_copies)]
         if pending:
             _relink_family(parent, pending, warn)
+            for package in pending:
+                plan.packages[plan.packages.index(package)] = package._replace(run_paths={}, program_copies={})
             stored.save()
 
 
@@ -35,8 +38,6 @@ def _relink_family(parent: str, packages: list[PackagePlan], warn: Callable[[str
                 _put_first_in_run_path(file, folders.split(":"))
         # So a later join removes the copies, and they are made again from what the helper has left.
         generated.update({link: fingerprint(link) for link in copied})
-        package.run_paths.clear()
-        package.program_copies.clear()
     if applied:
         applied.save(parent)
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from .._control.config import read_config
+from .._control.config import Config, read_config
 from .._control.rules import hooks_want_whole_packages
 from .._control.selection import KNOWN_DEFAULT, build_targets, distribution_targets
 from .._errors import Error
@@ -12,7 +12,7 @@ from .call import WRAPPERS
 
 _IN_SEQUENCE = "DH_ROCM_IN_SEQUENCE"
 _JOINED_AROUND = "DH_ROCM_INTERNAL_JOIN"  # rocm.pm reads it
-_HAS_THIN = "DH_ROCM_INTERNAL_THIN"  # and this
+_LAST_STEPS = "DH_ROCM_INTERNAL_STEPS"  # and this
 _JOINER = "dh_rocm_join_"
 
 
@@ -21,24 +21,32 @@ def is_in_sequence() -> bool:
 
 
 def sequence_environment() -> dict[str, str]:
-    """A nested dh loads the add-on again, and gets the same."""
-    environment = {_IN_SEQUENCE: "1"}
+    """Returns the variables to set. A nested dh loads the add-on again, and gets the same."""
+    environment = {_IN_SEQUENCE: "1", _JOINED_AROUND: "", _LAST_STEPS: ""}
     # Each wrapper costs a tenth of a second, so a package gets only those that it needs.
     needed = {"always": True, "split": os.path.exists(state.PACKAGING)}
     with suppress(Error):  # dh_rocm_control reports it, and "clean" must still work
         config = read_config()
         needed |= {"split": needed["split"] or not config.is_plain, "flavours": bool(config.flavours)}
         if config.per_target or config.generated:
-            split = [binary.name for binary in config.binaries if binary.is_split]
-            hooked = [command for command in _joinable_commands() if hooks_want_whole_packages(command, split)]
-            environment[_JOINED_AROUND] = " ".join(hooked)
-        environment[_HAS_THIN] = "1" if any(binary.is_thin for binary in config.binaries) else ""
+            environment |= _for_layouts(config)
         if config.targets.has_default:
             environment[KNOWN_DEFAULT] = os.environ[KNOWN_DEFAULT] = str(distribution_targets())
         environment["DH_ROCM_TARGETS"] = " ".join(map(str, build_targets(config).targets))
     folders = os.environ.get("PATH", os.defpath).split(":")
     wrappers = [f"{WRAPPERS}/{name}" for name, is_needed in needed.items() if is_needed]
     return environment | {"PATH": ":".join([folder for folder in wrappers if folder not in folders] + folders)}
+
+
+def _for_layouts(config: Config) -> dict[str, str]:
+    """Returns the variables that have rocm.pm insert more commands."""
+    from .._split.layouts import layout_class
+
+    layouts = {binary.name: layout_class(config, binary) for binary in config.binaries}
+    in_parts = [name for name, layout in layouts.items() if layout.has_parts]
+    hooked = [command for command in _joinable_commands() if hooks_want_whole_packages(command, in_parts)]
+    steps = dict.fromkeys(step for layout in layouts.values() for step in layout.steps)
+    return {_JOINED_AROUND: " ".join(hooked), _LAST_STEPS: " ".join(steps)}
 
 
 def _joinable_commands() -> list[str]:

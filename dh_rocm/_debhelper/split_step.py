@@ -3,12 +3,12 @@
 from .._build.plan import Plan
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._control.selection import source_targets
-from .._control.update import require_current
 from .._merge.build_folders import BuildFolder
 from .._merge.source import Source
 from .._split.apply import apply
-from .._split.plan import StoredPlan
 from .._split.planner import plan_split
+from .._split.stanzas import require_current
+from .._split.stored import StoredPlan
 from .call import Call
 
 
@@ -24,11 +24,9 @@ def split_packages(call: Call) -> None:
     for warning in plan.warnings:
         call.warn(warning)
     for split in splits:
-        for warning in split.warnings:
+        for warning in split.placement.warnings:
             call.warn(warning)
-        if split.placement.summary:
-            call.say(f"{split.plan.family.name}: {split.placement.summary}")
-        for note in split.notes:
+        for note in split.placement.notes:
             call.say(note)
         if call.is_verbose:
             for line in split.describe():

@@ -1,7 +1,7 @@
 """dh_rocm_thin: carries out the plan's thin copies, once P is finished."""
 
-from .._split.layouts.thin import fill
-from .._split.plan import StoredPlan
+from .._split.layouts.thin_copies import fill
+from .._split.stored import StoredPlan
 from .call import Call
 from .members import with_followers
 

@@ -3,8 +3,8 @@
 from .._merge import installs
 from .._merge.source import Source
 from .._split.applied import Applied, load_applied
-from .._split.plan import StoredPlan
-from .._split.planner import unsplit_listings
+from .._split.layouts.per_target.listings import read_listings
+from .._split.stored import StoredPlan
 from . import exclusions
 from .call import Call, skipping
 from .join import join, load_joined, split_again
@@ -70,7 +70,7 @@ def _source(call: Call, stanzas: dict[str, Applied]) -> Source:
 
 
 def _run_for_each_target(call: Call, source: Source, split: set[str], options: list[str]) -> int:
-    listings, _, warnings = unsplit_listings(source, split)
+    listings, _, warnings = read_listings(source, split)
     for warning in warnings:
         call.warn(warning)
     varying = [name for name, listing in listings.items() if listing.per_target and name in call.acted]

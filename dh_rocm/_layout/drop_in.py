@@ -1,12 +1,11 @@
 """A thin package: a copy of P for fewer GPUs, which stands in for P."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from .._gpu.targets import PROCESSOR_PATTERN, serves
+from .._gpu.targets import PROCESSOR_PATTERN
 from . import relations
-from .dependencies import RELATION_FIELDS, Relations
-from .family import Family
+from .dependencies import Relations
 
 _GPUS_IN_NAME = re.compile(rf"(?P<parent>.+?)(?P<gpus>(?:-{PROCESSOR_PATTERN})+)")
 _PUBLIC_LIBRARY = re.compile(r"(usr/)?lib/([^/]+-linux-[^/]+/)?lib[^/]+\.so\.[^/]+")
@@ -29,29 +28,6 @@ def stands_in_for(fields: Mapping[str, str]) -> tuple[str, list[str]] | None:
     ):
         return match["parent"], re.findall(PROCESSOR_PATTERN, match["gpus"])
     return None
-
-
-def inherited_relations(
-    package: str, processor: str, of_parent: Mapping[str, str], siblings: Sequence[Family]
-) -> Relations:
-    """P's built relations, for its thin package.
-
-    Any thin package of a sibling satisfies a dependency on that sibling, so those for other GPUs must be refused.
-    """
-    thin = {sibling.name: sibling for sibling in siblings if sibling.thinned}
-    fields = {field: relations.clauses(of_parent.get(field, "")) for field in RELATION_FIELDS}
-    rivals = []
-    for field in ("Pre-Depends", "Depends", "Recommends"):
-        for index, clause in enumerate(fields[field]):
-            sibling = thin.get(relations.package_of(clause))
-            if sibling is None:
-                continue
-            fitting = sorted((each for each in sibling.thinned if serves(each, processor)), key=len)
-            preferred = [relations.renamed(relations.alternatives(clause)[0], sibling.part(each)) for each in fitting]
-            fields[field][index] = " | ".join([*preferred, clause])
-            rivals += [sibling.part(each) for each in sibling.thinned if each not in fitting]
-    fields["Conflicts"] += rivals
-    return {field: relations.without({package}, clauses) for field, clauses in fields.items()}
 
 
 def readdressed_script(text: str, parent: str, package: str) -> str:

@@ -12,14 +12,12 @@ _COMMON = "-common"
 
 
 class Family(NamedTuple):
-    """The names need only `name`, so Family("libfoo1").common is "libfoo1-common"."""
+    """The names of P's packages. They need only `name`, so Family("libfoo1").common is "libfoo1-common"."""
 
     name: str
-    processors: tuple[str, ...] = ()
-    is_split: bool = False
-    per_target: bool = False
+    processors: tuple[str, ...] = ()  # that P is built for
+    packaged: tuple[str, ...] = ()  # the processors that get a package of their own, if the layout has such packages
     fields: Mapping[str, str] = {}  # of P's stanza, by lower-case name
-    thinned: tuple[str, ...] = ()  # the processors that get a thin copy of P
 
     @property
     def common(self) -> str:
@@ -38,34 +36,8 @@ class Family(NamedTuple):
         return f"{self.name}-{processor}"
 
     @property
-    def parts(self) -> list[str]:
-        return [self.part(processor) for processor in self.processors if self.is_split]
-
-    @property
-    def thin_packages(self) -> list[str]:
-        return list(map(self.part, self.thinned))
-
-    @property
-    def is_metapackage(self) -> bool:
-        """Whether P gives all its files to P-common and the parts."""
-        return self.per_target and bool(self.parts)
-
-    @property
     def is_arch_all(self) -> bool:
         return self.fields.get("architecture") == "all"
-
-    def holder(self, processor: str) -> str:
-        """The package that ships a processor's own files."""
-        return self.part(processor) if self.is_split else self.name
-
-    @property
-    def shared_holder(self) -> str:
-        """The package that ships the shared files."""
-        return self.common if self.is_metapackage else self.name
-
-    def processors_in(self, package: str) -> list[str]:
-        """The processors whose own files a member ships."""
-        return [processor for processor in self.processors if self.holder(processor) == package]
 
     def clauses(self, field: str) -> list[str]:
         return relations.clauses(self.fields.get(field.lower(), ""))

@@ -1,7 +1,7 @@
 """Relation fields, kept as written: they hold substvars, which dpkg's own grammar does not allow."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 OWN_VERSION = "${binary:Version}"
 
@@ -35,9 +35,28 @@ def merged(field: str, more: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys([*clauses(field), *more]))
 
 
+def joined(*several: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Returns each field's clauses from all of them, in order and without repeats. Empty fields are left out."""
+    fields: dict[str, list[str]] = {}
+    for each in several:
+        for field, more in each.items():
+            if more:
+                fields[field] = list(dict.fromkeys([*fields.get(field, ()), *more]))
+    return fields
+
+
 def renamed(relation: str, package: str) -> str:
     """The same version, architectures and profiles, for another package."""
     return package + relation.removeprefix(package_of(relation))
+
+
+def with_names(clause: str, new_names: Mapping[str, str]) -> str:
+    """Returns the clause with each of these packages replaced by another."""
+    changed = []
+    for relation in alternatives(clause):
+        package = package_of(relation)
+        changed.append(renamed(relation, new_names.get(package, package)))
+    return " | ".join(changed)
 
 
 def without(packages: Collection[str], given: Iterable[str]) -> list[str]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from .._control.config import Config
 from .._gpu.targets import Target
-from .._layout.family import Family
 from .build_folders import BuildFolder
 
 
@@ -22,15 +21,6 @@ class Source(NamedTuple):
     maintscripts: Mapping[str, list[list[str]]] = {}  # by package: the lines of its .maintscript file
     targets: Sequence[Target] = ()  # of this build, with their features
     override_files: Mapping[str, str] = {}  # by stanza
-
-    @property
-    def families(self) -> list[Family]:
-        binaries = [binary for binary in self.config.binaries if binary.name in self.trees]
-        return [self._with_stanzas(self.config.family(binary, self.processors)) for binary in binaries]
-
-    def _with_stanzas(self, family: Family) -> Family:
-        """A target that the distribution has added since has no thin stanza."""
-        return family._replace(thinned=tuple(gpu for gpu in family.thinned if family.part(gpu) in self.trees))
 
     def is_excluded(self, file: str) -> bool:
         return any(text in file for text in self.excluded)

@@ -9,8 +9,9 @@ from .._control import lintian, package_files
 from .._merge.source import Source
 from .._system import files
 from .applied import TAKEN_OVER, Applied, Joined, fingerprint
+from .model import PackagePlan
 from .operations import Copy, HardLink, Link, MakeFolder, Move, Operation, Remove, RemoveIfEmpty, SetBuildId, SetTime
-from .plan import PackagePlan, StoredPlan
+from .stored import StoredPlan
 
 if TYPE_CHECKING:
     from .planner import Split
@@ -70,7 +71,7 @@ def _tell_debhelper(package: PackagePlan, tree: str, parent: str) -> None:
 
 def _record(split: "Split", source: Source, new_folders: list[str]) -> Applied:
     root, listing = source.trees[split.plan.family.name], split.placement.listing
-    applied = Applied(root, listing, {}, {}, new_folders, source.no_scripts)
+    applied = Applied(root, listing, moved={}, generated={}, folders=new_folders, no_scripts=source.no_scripts)
     per_target = listing.per_target.values() if listing else ()
     own_files = {copy.file for copies in per_target for copy in copies.values() if copy.link is None}
     for operation in split.placement.operations:

@@ -12,8 +12,8 @@ from support.packages import ONCE, PER_TARGET, Source, control, make_deb, split_
 from dh_rocm._control.arguments import expand_arguments, parse_arguments
 from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
-from dh_rocm._control.update import updated_text
 from dh_rocm._gpu.targets import Target
+from dh_rocm._split.stanzas import updated_text
 
 
 def regenerated(text):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
-from dh_rocm._control.update import updated_text
 from dh_rocm._merge import installs
 from dh_rocm._merge.source import Source
 from dh_rocm._split.apply import apply
-from dh_rocm._split.plan import StoredPlan
 from dh_rocm._split.planner import plan_split
+from dh_rocm._split.stanzas import updated_text
+from dh_rocm._split.stored import StoredPlan
 
 from .packages import control, split_stanza, stanza
 

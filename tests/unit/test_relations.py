@@ -2,18 +2,26 @@
 
 import pytest
 from support.commands import write_tree
+from support.packages import control, stanza
 
+from dh_rocm._control.config import parse_config
+from dh_rocm._control.document import parse_document
 from dh_rocm._control.restrictions import applies
 from dh_rocm._layout import dependencies
 from dh_rocm._layout.agreement import followed_by_related
 from dh_rocm._layout.drop_in import readdressed_script
 from dh_rocm._layout.family import Family, parent_among, parent_of, processor_of
+from dh_rocm._merge.source import Source
+from dh_rocm._split.layouts.loose import Loose
+from dh_rocm._split.layouts.parts import library_depends
+from dh_rocm._split.layouts.per_target import PerTargetFat, PerTargetSplit
+from dh_rocm._split.site import Site
 
 GPUS = ("gfx908", "gfx90a")
 
 
-def family(name="foo", split=True, per_target=True, **fields):
-    return Family(name, GPUS, split, per_target, {key.replace("_", "-"): value for key, value in fields.items()})
+def family(name="foo", layout=PerTargetSplit, **fields):
+    return layout(Family(name, GPUS, GPUS, {key.replace("_", "-"): value for key, value in fields.items()}))
 
 
 def same(package):
@@ -24,7 +32,7 @@ def older(package):
     return f"{package} (<< ${{binary:Version}})"
 
 
-SIBLINGS = [family("lib"), family("fat", split=False)]
+SIBLINGS = [family("lib"), family("fat", layout=PerTargetFat)]
 
 
 @pytest.mark.parametrize(
@@ -61,12 +69,12 @@ def test_names(package, parent, processor, among):
 )
 def test_what_generated_stanzas_inherit(field, written, in_part, in_common):
     foo = family(provides="virtual", **{field.lower(): written})
-    assert dependencies.stanza_relations(foo, "gfx90a", SIBLINGS).get(field, []) == in_part
-    assert dependencies.stanza_relations(foo, None, SIBLINGS).get(field, []) == in_common
+    assert foo.stanza_relations("gfx90a", SIBLINGS).get(field, []) == in_part
+    assert foo.stanza_relations(None, SIBLINGS).get(field, []) == in_common
 
 
 def test_a_part_with_loose_files_needs_nothing():
-    assert dependencies.stanza_relations(family(per_target=False, depends="lib"), "gfx90a", SIBLINGS) == {
+    assert family(layout=Loose, depends="lib").stanza_relations("gfx90a", SIBLINGS) == {
         "Depends": ["${misc:Depends}"],
         "Enhances": ["foo"],
         "Provides": [same("foo-gfx-part")],
@@ -79,14 +87,14 @@ def test_a_part_with_loose_files_needs_nothing():
     ("rival", "conflicts"),
     [
         (family("bar", conflicts="foo"), ["bar", "bar-gfx-part", "bar-common"]),
-        (family("bar", per_target=False, conflicts="virtual"), ["bar", "bar-gfx-part"]),
-        (family("bar", split=False, conflicts="foo"), ["bar"]),
+        (family("bar", layout=Loose, conflicts="virtual"), ["bar", "bar-gfx-part"]),
+        (family("bar", layout=PerTargetFat, conflicts="foo"), ["bar"]),
         (family("bar", conflicts="foo (<< 2)"), []),
     ],
 )
 def test_a_part_conflicts_with_its_parents_rivals(rival, conflicts):
     foo = family(provides="virtual")
-    assert dependencies.stanza_relations(foo, "gfx90a", [foo, rival]).get("Conflicts", []) == conflicts
+    assert foo.stanza_relations("gfx90a", [foo, rival]).get("Conflicts", []) == conflicts
 
 
 @pytest.mark.parametrize(
@@ -97,24 +105,26 @@ def test_a_part_conflicts_with_its_parents_rivals(rival, conflicts):
         (family(), "foo-gfx90a", True, same("foo-common")),
         (family(), "foo-gfx90a", False, ""),
         (family(), "foo-common", True, ""),
-        (family(split=False), "foo", False, ""),
+        (family(layout=PerTargetFat), "foo", False, ""),
     ],
 )
 def test_rocm_depends(foo, package, has_common, depends):
-    assert dependencies.rocm_depends(foo, package, has_common=has_common) == depends
+    assert foo.rocm_depends(package, empty=[] if has_common else ["foo-common"]) == depends
 
 
 @pytest.mark.parametrize(
     ("foo", "stanzas", "replaced"),
     [
-        (family(split=False), [], ["foo-gfx906", "foo-common"]),
-        (family(per_target=False), ["foo-common"], ["foo-gfx906"]),
+        (family(layout=PerTargetFat), [], ["foo-gfx906", "foo-common"]),
+        (family(layout=Loose), ["foo-common"], ["foo-gfx906"]),
         (family(), [], ["foo-common"]),
-        (family(split=False, architecture="all"), [], []),
+        (family(layout=PerTargetFat, architecture="all"), [], []),
     ],
 )
 def test_a_parent_supersedes_older_parts(foo, stanzas, replaced):
-    superseded = dependencies.superseded(foo, ["gfx906"], stanzas)
+    config = parse_config(parse_document(control(stanzas="".join(map(stanza, ["foo", *stanzas])))))
+    site = Site(Source(config, list(GPUS), ["gfx906"], {}, "ma", []), [foo], done=[], joined={})
+    superseded = foo.added_relations("foo", site)
     assert superseded.get("Replaces", []) == [older(package) for package in replaced]
     assert superseded["Breaks"] == [older(package) for package in (*replaced, "foo-gfx-part")]
 
@@ -133,7 +143,7 @@ def test_a_parent_supersedes_older_parts(foo, stanzas, replaced):
 )
 def test_what_generated_packages_get_of_the_parents_variables(name, value, in_part, in_common, in_all):
     inherited = [
-        dependencies.inherited_substvars(family(), package, {name: value}, SIBLINGS).get(name)
+        family().inherited_substvars(package, {name: value}, SIBLINGS).get(name)
         for package in ("foo-gfx90a", "foo-common", "foo-gfx-all")
     ]
     assert inherited == [in_part, in_common, in_all]
@@ -141,7 +151,7 @@ def test_what_generated_packages_get_of_the_parents_variables(name, value, in_pa
 
 def test_a_part_does_not_conflict_with_what_a_variable_makes_its_parent_provide():
     of_parent = {"x:Provides": "virtual", "x:Conflicts": "virtual, rival"}
-    assert dependencies.inherited_substvars(family(), "foo-gfx90a", of_parent, [])["x:Conflicts"] == "rival"
+    assert family().inherited_substvars("foo-gfx90a", of_parent, [])["x:Conflicts"] == "rival"
 
 
 @pytest.mark.parametrize(
@@ -153,7 +163,7 @@ def test_a_part_does_not_conflict_with_what_a_variable_makes_its_parent_provide(
 )
 def test_library_depends(package, depends):
     found = ["libc6 (>= 2.36)", "foo (>= 1)", "lib (>= 1)", "fat"]
-    assert dependencies.library_depends(family(), package, found, SIBLINGS) == depends
+    assert library_depends(family(), package, found, SIBLINGS) == depends
 
 
 @pytest.mark.parametrize(

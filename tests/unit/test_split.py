@@ -16,7 +16,7 @@ from dh_rocm._formats.model import Effort
 from dh_rocm._inventory.folder import read_folder
 from dh_rocm._layout.paths import conffile_of, in_prefix, prefix_of
 from dh_rocm._merge.stand_ins import StandIns
-from dh_rocm._split.layouts import loose
+from dh_rocm._split.layouts.loose_files import assign
 
 NAMES = ["a", "b c", "-d", "e\nf", "g*[x]", os.fsdecode(b"\xff"), "libh.so.1", "$(i)'"]
 PATHS = st.tuples(st.sampled_from(["usr/bin", "usr/lib/ma", "usr/share/x y", "etc"]), st.sampled_from(NAMES)).map(
@@ -123,7 +123,7 @@ def test_loose_files_go_by_content_and_data_by_name(cc, tmp_path):
     write_tree(tmp_path, {name: content for name, (content, _) in owners.items()})
     (tmp_path / "alias").symlink_to("unnamed.bin")
     processors = ["gfx908", "gfx90a", "gfx1100", "gfx1101"]
-    found = loose.assign(read_folder(str(tmp_path), Effort()).files, processors, stays=lambda path: False)
+    found = assign(read_folder(str(tmp_path), Effort()).files, processors, stays=lambda path: False)
     assert found == {name: owner for name, (_, owner) in owners.items() if owner} | {"alias": "gfx90a"}
 
 
@@ -143,7 +143,7 @@ def test_a_loose_file_stays_with_everyone_whose_link_needs_it(tmp_path, links, o
     for path, text in links.items():
         (tmp_path / path).symlink_to(text)
     found = read_folder(str(tmp_path), Effort()).files
-    assert loose.assign(found, ["gfx908", "gfx90a"], stays=lambda path: False) == owners
+    assert assign(found, ["gfx908", "gfx90a"], stays=lambda path: False) == owners
 
 
 def test_a_link_to_one_targets_file_goes_to_that_part(tmp_path, monkeypatch):

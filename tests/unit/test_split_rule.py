@@ -16,8 +16,8 @@ from dh_rocm._debhelper.views import run_on_each_view
 from dh_rocm._layout.paths import in_prefix, prefix_of
 from dh_rocm._merge import installs
 from dh_rocm._split.applied import load_applied
-from dh_rocm._split.plan import StoredPlan
-from dh_rocm._split.planner import unsplit_listings
+from dh_rocm._split.layouts.per_target.listings import read_listings
+from dh_rocm._split.stored import StoredPlan
 
 
 class File(NamedTuple):
@@ -148,7 +148,7 @@ def run_a_later_helper(described):
 
     stored = StoredPlan(may_be_joined=True)
     join({"pkg": load_applied("pkg")}, stored)
-    listings, _, _ = unsplit_listings(described, ())
+    listings, _, _ = read_listings(described, ())
     run_on_each_view({"debian/pkg": listings["pkg"]}, PROCESSORS, run)
     split_again(["pkg"], described, stored)
     return stored.families["pkg"]

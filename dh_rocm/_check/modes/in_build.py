@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._control import package_files
@@ -34,8 +34,9 @@ class BuiltSource(NamedTuple):
     acted: Collection[str]
     excluded: tuple[str, ...]
     override_files: Mapping[str, str]  # by stanza
-    alternatives: Mapping[str, list[str]]  # by package: the ordinary paths that lead into its prefixes
+    alternatives: Mapping[str, Sequence[str]]  # by package: the ordinary paths that lead into its prefixes
     architecture: str
+    with_copies: Collection[str]  # the stanzas whose generated packages must each work without P
     hip_builds: Collection[str]  # the flavour of each, and "" for the main one
 
 
@@ -62,8 +63,9 @@ class _Check:
         families = [self._read(binary, request.effort) for binary in self._binaries]
         runtimes = RuntimeFinder([package for family in families for package in family], request.place)
         for binary, (parent, *members) in zip(self._binaries, families, strict=True):
-            self._subjects[binary.name] = Subject([parent] if binary.is_thin else [parent, *members], runtimes)
-            self._thin[binary.name] = [Subject([member], runtimes) for member in members if binary.is_thin]
+            copies, parts = (members, []) if binary.name in source.with_copies else ([], members)
+            self._subjects[binary.name] = Subject([parent, *parts], runtimes)
+            self._thin[binary.name] = [Subject([copy], runtimes) for copy in copies]
         self._expected = source.targets
         if request.targets:
             everything = [package for subject in self._subjects.values() for package in subject.packages]

@@ -5,82 +5,87 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
+from ...._errors import Error
 from ...._layout import relations
 from ...._layout.agreement import followed_by_related
 from ...._layout.alternatives import Choice, Group
 from ...._layout.family import Family, parent_among
 from ...._layout.paths import link_text
-from ...._merge.source import Source
 from ...listing import Entry, Listing
+from ...model import PackagePlan
 from ...operations import Draft, Link, SetTime
-from ...placement import Placement
+from ...site import Placement, Site
+from ..base import Layout
 from .build_ids import distinct_build_ids
+from .listings import read_listings
+from .members import Members
 from .mirror import Mirror
 from .prefix import Prefix
 from .run_paths import Loader
-from .sorting import paths_that_cannot_clash
+from .sorting import paths_that_cannot_clash, sort_out
 
 _ByPackage = dict[str, dict[str, str]]
 
 
-class PerTargetPlanner:
-    def __init__(self, source: Source, listings: Mapping[str, Listing]) -> None:
+class Prefixes:
+    """The prefixes of one source. All its stanzas share them, so that a -dev package's files find the library's."""
+
+    def __init__(self, site: Site) -> None:
+        source = site.source
+        self._site = site
         self._source = source
         self._trees = source.trees
-        self._listings = listings
-        mirror = Mirror(list(listings.values()), source.processors)
+        self._listings = _sorted_listings(site)
+        mirror = Mirror(list(self._listings.values()), source.processors)
         self._prefixes = [Prefix(processor, source.multiarch, mirror) for processor in source.processors]
         read = cache(Entry.linking)
         self._loaders = {prefix: Loader(prefix, mirror.shared, source.multiarch, read) for prefix in self._prefixes}
         self._needs = self._needs_among_stanzas()
 
-    def place(self, family: Family, draft: Draft) -> Placement:
-        source, listing = self._source, self._listings[family.name]
+    def place(self, layout: Layout) -> Placement:
+        source, listing, draft = self._source, self._listings[layout.name], self._site.draft(layout.name)
         # A prefix must be whole: a CMake file in the -dev package names the files of the others.
-        has_prefixes = family.is_split or any(sibling.per_target for sibling in self._listings.values())
-        holders = {prefix: self._trees[family.holder(prefix.processor)] for prefix in self._prefixes if has_prefixes}
-        upstream_names = source.config.targets.added.names
-        always_there = paths_that_cannot_clash(listing, source.processors, upstream_names)
-        choices = {}
-        for prefix, tree in holders.items():
+        choosing = [name for name, sibling in self._listings.items() if sibling.per_target]
+        prefixes = self._prefixes if layout.has_parts or choosing else []
+        trees = {prefix: self._trees[layout.holder(prefix.processor)] for prefix in prefixes}
+        always_there = paths_that_cannot_clash(listing, source.processors, source.config.targets.added.names)
+        for prefix, tree in trees.items():
             prefix.fill(listing, tree, draft)
         for path in listing.per_target:
             draft.remove(path)
-        for rank, (prefix, tree) in enumerate(holders.items()):
+        choices = {}
+        for rank, (prefix, tree) in enumerate(trees.items()):
             self._link_fixed_names(listing, prefix, always_there, tree, draft)
             if listing.per_target:
-                choices[prefix.processor] = self._choice(family, prefix, rank, always_there, draft)
-        after = self._listing_after(family)
+                choices[prefix.processor] = self._choice(layout, prefix, rank, always_there, draft)
+        after = self._listing_after(layout)
         draft.operations += _distinct_times(after, source.processors)
-        has_shared = False
-        if family.is_split:
+        empty = []
+        if layout.has_parts:
             draft.operations += distinct_build_ids(listing, after, source.processors)
-            has_shared = self._empty_the_parent(family, draft)
-        summary = f"{len(listing.shared)} shared files, {len(listing.per_target)} per target"
+            if not self._empty_the_parent(layout.family, draft):
+                empty.append(layout.shared_holder)
+        related = followed_by_related(layout.name, self._needs, choosing)
+        members = Members(layout, self._site, after, choices, always_there, related)
+        packages = {name: members.plan(name) for name in (layout.name, *layout.generated) if name not in empty}
         unlinked = [path for path in listing.per_target if "\n" in path and path not in always_there]
-        warnings = [f"/{path} gets no alternative, since it has a newline." for path in unlinked]
-        run_paths, program_copies = self._relinked(family, holders)
-        choosing = [name for name, sibling in self._listings.items() if sibling.per_target]
+        summary = f"{layout.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target"
         return Placement(
             draft.operations,
-            summary,
-            warnings,
-            after,
-            has_prefixes,
-            has_shared,
-            choices,
-            always_there,
-            run_paths,
-            program_copies,
-            related=followed_by_related(family.name, self._needs, choosing),
+            packages=self._with_run_paths(packages, layout, prefixes),
+            empty=empty,
+            listing=after,
+            has_prefixes=bool(prefixes),
+            notes=[summary, *members.notes],
+            warnings=[f"/{path} gets no alternative, since it has a newline." for path in unlinked] + members.warnings,
         )
 
     def _needs_among_stanzas(self) -> dict[str, set[str]]:
-        """What each one depends on, by its fields or by the libraries that its files need."""
+        """Returns what each stanza depends on, by its fields or by the libraries that its files need."""
         paths = {name: [*listing.shared, *listing.per_target] for name, listing in self._listings.items()}
         stanza_of = {path: name for name, own in paths.items() for path in own}
         needs = {}
-        for family in self._source.families:
+        for family in (layout.family for layout in self._site.layouts):
             named = relations.packages_in(", ".join([*family.clauses("Depends"), *family.clauses("Pre-Depends")]))
             found = {parent_among(name, paths) for name in named}
             for loader in self._loaders.values():
@@ -89,28 +94,33 @@ class PerTargetPlanner:
             needs[family.name] = set(filter(None, found))
         return needs
 
-    def _relinked(self, family: Family, prefixes: Collection[Prefix]) -> tuple[_ByPackage, _ByPackage]:
-        """The run paths to add, and the shared programs to copy: a program's $ORIGIN is where its file really is."""
-        listing, shared_tree = self._listings[family.name], self._trees[family.shared_holder]
+    def _with_run_paths(
+        self, packages: Mapping[str, PackagePlan], layout: Layout, prefixes: Collection[Prefix]
+    ) -> dict[str, PackagePlan]:
+        """Adds the run paths, and the shared programs to copy: a program's $ORIGIN is where its file really is."""
+        listing, shared_tree = self._listings[layout.name], self._trees[layout.shared_holder]
         run_paths: _ByPackage = defaultdict(dict)
         copies: _ByPackage = defaultdict(dict)
         for prefix in prefixes:
             loader = self._loaders[prefix]
             for path in filter(loader.reaches_per_target_code, [*listing.shared, *listing.own(prefix.processor)]):
-                package = family.holder(prefix.processor)
+                package = layout.holder(prefix.processor)
                 file = f"{self._trees[package]}/{prefix.place_of(path)}"
                 if path in listing.shared and loader.linked[path].is_program:
                     copies[package][file] = f"{shared_tree}/{path}"
                 elif path in listing.shared:
-                    package, file = family.shared_holder, f"{shared_tree}/{path}"
+                    package, file = layout.shared_holder, f"{shared_tree}/{path}"
                 if folders := loader.missing_run_path(path):
                     run_paths[package][file] = ":".join(folders)
-        return run_paths, copies
+        return {
+            name: plan._replace(run_paths=run_paths[name], program_copies=copies[name])
+            for name, plan in packages.items()
+        }
 
     def _link_fixed_names(
         self, listing: Listing, prefix: Prefix, always_there: Collection[str], tree: str, draft: Draft
     ) -> None:
-        """The ordinary paths that always lead to this target, such as libfoo.gfx90a.a for a linker's command line."""
+        """Plans the ordinary paths that always lead to this target, such as libfoo.gfx90a.a for a linker."""
         for path in listing.own(prefix.processor):
             names = [path] if path in always_there else []
             if path.endswith(".a") and os.path.dirname(path) == f"usr/lib/{self._source.multiarch}":
@@ -119,10 +129,10 @@ class PerTargetPlanner:
                 draft.mirror_folder(os.path.dirname(name), tree)
                 draft.add(Link(f"{tree}/{name}", link_text(name, prefix.home_of(path))))
 
-    def _choice(self, family: Family, prefix: Prefix, rank: int, always_there: Collection[str], draft: Draft) -> Choice:
-        group = Group(family.name, self._source.multiarch)
-        tree = self._trees[family.holder(prefix.processor)]
-        own = self._listings[family.name].own(prefix.processor)
+    def _choice(self, layout: Layout, prefix: Prefix, rank: int, always_there: Collection[str], draft: Draft) -> Choice:
+        group = Group(layout.name, self._source.multiarch)
+        tree = self._trees[layout.holder(prefix.processor)]
+        own = self._listings[layout.name].own(prefix.processor)
         linked = {path: prefix.home_of(path) for path in own if path not in always_there and "\n" not in path}
         # update-alternatives makes no folders, and dpkg removes only those that it made.
         for path in own:
@@ -132,7 +142,7 @@ class PerTargetPlanner:
         return group.choice(prefix.processor, rank, linked)
 
     def _empty_the_parent(self, family: Family, draft: Draft) -> bool:
-        """Returns whether P-common gets anything."""
+        """Moves the shared files to P-common, and returns whether it gets anything."""
         listing, common = self._listings[family.name], self._trees[family.common]
         empty = {processor: set(listing.empty_folders(processor)) for processor in family.processors}
         empty_for_all = set.intersection(*empty.values())
@@ -147,19 +157,35 @@ class PerTargetPlanner:
         draft.prune(emptied.union(*empty.values()))
         return bool(listing.shared or empty_for_all)
 
-    def _listing_after(self, family: Family) -> Listing:
-        before, shared_tree = self._listings[family.name], self._trees[family.shared_holder]
+    def _listing_after(self, layout: Layout) -> Listing:
+        before, shared_tree = self._listings[layout.name], self._trees[layout.shared_holder]
         shared = {path: entry._replace(file=f"{shared_tree}/{path}") for path, entry in before.shared.items()}
         after = Listing(shared, {path: {} for path in before.per_target}, before.folders)
         for prefix in self._prefixes:
-            tree = self._trees[family.holder(prefix.processor)]
+            tree = self._trees[layout.holder(prefix.processor)]
             for path, entry in before.own(prefix.processor).items():
                 after.per_target[path][prefix.processor] = entry._replace(file=f"{tree}/{prefix.home_of(path)}")
         return after
 
 
+def _sorted_listings(site: Site) -> dict[str, Listing]:
+    source = site.source
+    whole, listings, warnings = read_listings(source, site.done)
+    site.warnings += warnings
+    arch_all = {binary.name for binary in source.config.binaries if binary.is_arch_all}
+    for name, found in whole.items():
+        if name not in arch_all:
+            listings[name] = sort_out(name, source.trees[name], found, source.processors, site.stays(name))
+        elif found.per_target:
+            raise Error(
+                f"{name} is Architecture: all, but {min(found.per_target)} differs between targets. "
+                "Ship that file in an architecture-dependent package."
+            )
+    return listings
+
+
 def _distinct_times(listing: Listing, processors: list[str]) -> Iterator[SetTime]:
-    """Python trusts cached bytecode while the module's size and time are unchanged, whichever target is behind it."""
+    """Gives each target's Python modules another time, since cached bytecode is trusted by size and time alone."""
     if epoch := os.environ.get("SOURCE_DATE_EPOCH"):
         for rank, processor in enumerate(processors):
             for path, entry in listing.own(processor).items():

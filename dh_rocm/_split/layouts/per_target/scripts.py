@@ -1,6 +1,5 @@
 """The snippets that the split adds to maintainer scripts, and what it must know of other helpers' snippets."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from ...._layout.drop_in import readdressed_script
 from ...._layout.family import Family
 from ...._layout.paths import in_prefix, parents
 from ...listing import Listing
+from ..base import Layout
 
 # These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
 _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
@@ -33,7 +33,7 @@ def choice_values() -> dict[str, object]:
 
 
 def install_snippets(
-    group: Group, choices: list[Choice], related: Sequence[tuple[Family, list[str]]], *, prunes: bool
+    group: Group, choices: list[Choice], related: Sequence[tuple[Layout, list[str]]], *, prunes: bool
 ) -> Snippets:
     """`related` are the families that must agree, each with those that it follows.
 
@@ -51,8 +51,8 @@ def install_snippets(
         conffiles=_conffiles(choices),
         related=[group._replace(package=family.name) for family, _ in related],
         settling=[list(map(name_of, [family.name, *followed])) for family, followed in related],
-        holders=[family.part("gfx[0-9]*") if family.is_split else family.name for family, _ in related],
-        built=related[0][0].processors if related else (),
+        holders=[layout.holder("gfx[0-9]*") for layout, _ in related],
+        built=related[0][0].family.processors if related else (),
         **choice_values(),
     )
     if not choices:
@@ -61,10 +61,10 @@ def install_snippets(
     return {"postinst": postinst, "prerm": removal, "postrm": removal}
 
 
-def preinst_snippet(family: Family, package: str, group: Group, choices: Mapping[str, Choice], listing: Listing) -> str:
+def preinst_snippet(layout: Layout, package: str, group: Group, choices: Mapping[str, Choice], listing: Listing) -> str:
     """It makes way for the package's files, which may also come from a package that P replaces."""
-    all_choices = choices.values()
-    own_choices = [choices[processor] for processor in family.processors_in(package) if processor in choices]
+    all_choices, family = choices.values(), layout.family
+    own_choices = [choices[processor] for processor in layout.processors_in(package) if processor in choices]
     paths = [*listing.shared, *listing.per_target, *listing.folders]
     folders = {in_prefix(folder, "")[1:] for path in listing.per_target for folder in parents(path)[1:]}
     replaced = sorted(relations.packages_in(family.fields.get("replaces", "")) - family.provided - {family.name})
@@ -103,12 +103,6 @@ def common_snippets(family: Family, maintscript: list[list[str]]) -> Snippets:
         if commands or python:
             snippets[script] = _snippet("inherited.j2", maintscript=commands, sections=python)
     return snippets
-
-
-def registered_alternatives(package: str) -> list[str]:
-    """The files that the package's .alternatives file registers. update-alternatives fails if one is not there."""
-    texts = [text for helper, text in package_files.snippets(package, "postinst") if helper == "dh_installalternatives"]
-    return re.findall(r"--install \S+ \S+ /*(\S+)", "".join(texts))
 
 
 def _snippet(body: str, **values: object) -> str:

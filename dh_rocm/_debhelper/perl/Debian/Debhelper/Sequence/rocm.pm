@@ -19,8 +19,8 @@ for my $command (split(' ', $ENV{DH_ROCM_INTERNAL_JOIN} // '')) {
 	insert_before($command, $command =~ s/^dh_/dh_rocm_join_/r);
 	insert_after($command, $command =~ s/^dh_/dh_rocm_resplit_/r);
 }
-# As late as this, P is stripped and has its scripts, so its copies need no helper and no -dbgsym.
-insert_before('dh_gencontrol', 'dh_rocm_thin') if $ENV{DH_ROCM_INTERNAL_THIN};
+# A layout's own steps. As late as this, P is stripped and has its scripts, so dh_rocm_thin's copies need no helper.
+insert_before('dh_gencontrol', $_) for split(' ', $ENV{DH_ROCM_INTERNAL_STEPS} // '');
 insert_before('dh_gencontrol', 'dh_rocm_check');
 
 1;

@@ -1,0 +1,109 @@
+"""The questions that every layout answers, with the answers of the simplest: one fat package from one build."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ..._control.fields import LAYOUT
+from ..._layout import relations
+from ..._layout.dependencies import Relations
+from ..._layout.family import Family
+from ..model import GeneratedStanza, PackagePlan
+
+if TYPE_CHECKING:
+    from ..site import Placement, Site
+
+
+class Layout:
+    """P holds everything, where upstream installed it."""
+
+    steps: Sequence[str] = ()  # the commands that it adds to dh's sequence
+    has_parts = False  # whether P's files are divided, so that a processor's own are in P-gfxNNN
+    members_stand_alone = False  # whether each generated package must work without P
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.name = family.name
+
+    # Which members?
+
+    @property
+    def generated(self) -> list[str]:
+        """The packages besides P."""
+        return []
+
+    def holder(self, processor: str) -> str:
+        """Returns the package that ships a processor's own files."""
+        return self.name
+
+    @property
+    def shared_holder(self) -> str:
+        """The package that ships the files which are the same for every processor."""
+        return self.name
+
+    @property
+    def holders(self) -> list[str]:
+        return list(dict.fromkeys([*map(self.holder, self.family.processors), self.shared_holder]))
+
+    def processors_in(self, package: str) -> list[str]:
+        """Returns the processors whose own files a member ships."""
+        return [processor for processor in self.family.processors if self.holder(processor) == package]
+
+    @property
+    def names_to_refuse(self) -> list[str]:
+        """The packages that a rival must conflict with, to keep all of P's files away."""
+        return [self.name]
+
+    # Which stanzas?
+
+    def stanzas(self, siblings: Sequence["Layout"]) -> list[GeneratedStanza]:
+        """Returns a stanza for each generated package. `siblings` are all the layouts of the source."""
+        return []
+
+    # Where do the files go?
+
+    def place(self, site: "Site") -> "Placement":
+        """Returns the operations on P's files. It only reads."""
+        from ..site import Placement
+
+        return Placement()
+
+    # What does each member get?
+
+    def equip(self, package: str, site: "Site", placement: "Placement") -> PackagePlan:
+        """Returns all that a member gets at build time, besides its files."""
+        plan = placement.packages.get(package, PackagePlan(package))
+        return plan._replace(
+            rocm_depends=self.rocm_depends(package, placement.empty),
+            relations=relations.joined(self.added_relations(package, site), plan.relations),
+        )
+
+    def rocm_depends(self, package: str, empty: Collection[str]) -> str:
+        """Returns a member's ${rocm:Depends}. The `empty` members are not built."""
+        return ""
+
+    def added_relations(self, package: str, site: "Site") -> Relations:
+        """Returns the relations that an upgrade from another layout, or from more targets, needs."""
+        may_have_had_parts = site.source.config.per_target or LAYOUT.lower() in self.family.fields
+        if package != self.name or not self.family.processors or not may_have_had_parts:
+            return {}
+        older = [relations.older(member) for member in self._superseded(site)]
+        return {"Breaks": [*older, relations.older(self.family.any_part)], "Replaces": older}
+
+    def _superseded(self, site: "Site") -> list[str]:
+        """Returns the packages whose older versions may hold files that P has now."""
+        if self.family.is_arch_all:
+            return []
+        members = [*map(self.family.part, site.source.listed_processors), self.family.common]
+        return site.without_own_stanzas(members)
+
+    def inherited_substvars(
+        self, package: str, of_parent: Mapping[str, str], siblings: Sequence["Layout"]
+    ) -> dict[str, str]:
+        """Returns what a generated package gets of P's variables, before dh_gencontrol."""
+        return {}
+
+    def inherited_relations(
+        self, package: str, of_parent: Mapping[str, str], siblings: Sequence["Layout"]
+    ) -> Relations:
+        """Returns what a generated package gets of P's finished control file, after dh_gencontrol."""
+        return {}
