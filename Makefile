@@ -29,8 +29,9 @@ lint: ## Run ruff, mypy, perlcritic and shellcheck
 	ruff check
 	ruff format --check
 	mypy
-	perlcritic --quiet dh_rocm/_debhelper/front.pl
-	shellcheck .ci/* debian/tests/examples tests/system/team-package $$(grep -ls '^#!/bin/sh' tests/system/* tests/bench/*)
+	perlcritic --quiet dh_rocm/_debhelper/front.pl rocm-select/helper.pl rocm-select/rocm-select tests/perl
+	shellcheck .ci/* debian/*.postinst rocm-select/completion.bash \
+		debian/tests/examples tests/system/team-package $$(grep -ls '^#!/bin/sh' tests/system/* tests/bench/*)
 
 docs: ## Write docs/tags.md again
 	@.ci/setup demo
@@ -41,7 +42,7 @@ deb: ## Build dh-rocm's own package, in build/deb
 	@.ci/setup deb
 	rm -rf build/source build/deb && mkdir -p build/source build/deb
 	tar -c --exclude=__pycache__ .ci LICENSE Makefile README.md pyproject.toml debian debian-templates dh_rocm docs \
-		examples tests | tar -x -C build/source
+		examples rocm-select tests | tar -x -C build/source
 	cp -a build/source build/deb/dh-rocm
 	cd build/deb/dh-rocm && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage -us -uc > ../build.log 2>&1 \
 		|| { cat ../build.log; exit 1; }

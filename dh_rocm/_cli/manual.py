@@ -1,4 +1,4 @@
-"""Writes the man pages, the bash completion and rocm-select: python3 -m dh_rocm._cli.manual FOLDER"""
+"""Writes the man pages, the bash completion and rocm-select's table: python3 -m dh_rocm._cli.manual FOLDER"""
 
 import re
 import sys
@@ -6,10 +6,10 @@ import sys
 from .. import __version__
 from .._check.findings import TAGS
 from .._control import fields
+from .._gpu.table_file import gpu_table
 from .._system import files
 from .._system.templates import render
 from . import spec
-from .selector import selector_files
 
 
 def manual_files() -> dict[str, str]:
@@ -30,7 +30,8 @@ def manual_files() -> dict[str, str]:
     pages["tags.md"] = render("tags.md.j2", **values)
     for name in ("dh-rocm", *(command.name for command in spec.DEBHELPER_COMMANDS)):
         pages[f"completions/{name}"] = render("completion.j2", name=name, **values)
-    return pages | selector_files(version=__version__, roff=_roff)
+    pages["select/gpus"] = gpu_table()
+    return pages
 
 
 def _roff(text: str) -> str:

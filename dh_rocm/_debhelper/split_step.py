@@ -51,6 +51,7 @@ def describe_source(call: Call, builds: Plan) -> Source:
         scripts=call.scripts,
         maintscripts=call.maintscripts,
         targets=builds.targets.targets if builds.targets else (),
+        architecture=call.architecture,
         override_files=call.override_files,
     )
 

@@ -94,8 +94,8 @@ def native_targets(gpus: list[Gpu], held: Collection[Target], codename: str) -> 
     targets = []
     for gpu in gpus:
         if not any(serves(target.processor, gpu.processor) for target in held):
-            fallbacks = _fallbacks(gpu.processor, codename)
-            usable = (target.processor for target in held if target.processor in fallbacks)
+            processors = {target.processor for target in held}
+            usable = (sibling for sibling in siblings_of(gpu.processor, codename) if sibling in processors)
             gpu = gpu._replace(processor=next(usable, gpu.processor))
         targets.append(gpu.target)
     return list(dict.fromkeys(targets))
@@ -117,7 +117,8 @@ def usual_override(hardware: Collection[str], held: Collection[str]) -> str:
     return ""
 
 
-def _fallbacks(processor: str, codename: str) -> list[str]:
+def siblings_of(processor: str, codename: str) -> list[str]:
+    """Returns the GPUs whose code a suite's runtime takes for this one, if there is none of its own."""
     rows = tables.RUNTIME_FALLBACKS.get(codename, ())
     return " ".join(code for code, gpus in rows if processor in gpus.split()).split()
 
@@ -159,14 +160,16 @@ def _lack_of_access(properties: dict[str, int]) -> str:
 
 
 def _hide(topology: Topology, variable: str, value: str) -> None:
-    """The variable lists the visible GPUs by number or by the start of a UUID, and ends at a word that names none."""
+    """Leaves the GPUs that a variable lists, by number or by the start of a UUID. It ends at a word that names none."""
     visible: list[Gpu] = []
     for word in value.upper().replace(" ", "").split(","):
         by_uuid = [gpu for gpu in topology.gpus if word.startswith("GPU-") and gpu.uuid.startswith(word)]
         named = topology.gpus[int(word) : int(word) + 1] if re.fullmatch(r"[0-9]{1,9}", word) else by_uuid
-        if len(named) != 1 or named[0] in visible:
+        is_repeat = len(named) == 1 and named[0] in visible
+        if len(named) != 1 or (is_repeat and variable == "ROCR_VISIBLE_DEVICES"):  # HIP itself skips a repeat
             break
-        visible += named
+        if not is_repeat:
+            visible += named
     topology.unavailable.extend((gpu, f"{variable} hides it") for gpu in topology.gpus if gpu not in visible)
     topology.gpus[:] = visible
 

@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._errors import Error
-from .paths import prefix_of
+from .paths import DECLARATIONS, prefix_of
 
 # Half of what Linux lets one command line hold.
 _LONGEST_COMMAND = 1 << 20
 _BYTES_AROUND_A_WORD = 20
-# Below every target that is already there. The maintainer scripts then give it its place.
-_NEW_PRIORITY = 500
 
 
 class Slave(NamedTuple):
@@ -23,7 +21,6 @@ class Slave(NamedTuple):
 
 class Choice(NamedTuple):
     path: str
-    priority: int
     slaves: list[Slave]
 
     @property
@@ -46,8 +43,12 @@ class Group(NamedTuple):
         # No file is sure to exist for every target, so the master link leads to the prefix itself.
         return f"usr/lib/{self.multiarch}/rocm-selected/{self.package}"
 
-    def choice(self, processor: str, rank: int, places: Mapping[str, str]) -> Choice:
-        """`places` has the file to which each ordinary path is to lead."""
+    def declaration(self, processor: str) -> str:
+        """Returns the path of the file in which a package declares one target's links."""
+        return f"usr/lib/{self.multiarch}/{DECLARATIONS}/{self.package}/{processor}"
+
+    def choice(self, processor: str, places: Mapping[str, str]) -> Choice:
+        """Returns one target's links. `places` has the file to which each ordinary path is to lead."""
         prefix = prefix_of(self.multiarch, processor)
         slaves = [Slave(f"/{path}", self._slave_name(path), f"/{place}") for path, place in places.items()]
         if sum(len(word) + _BYTES_AROUND_A_WORD for slave in slaves for word in slave) > _LONGEST_COMMAND:
@@ -55,7 +56,7 @@ class Group(NamedTuple):
                 f"{self.package} has {len(slaves)} per-target files, more than update-alternatives can take at once. "
                 "Divide them among several packages, or stop upstream from writing the GPU's name into each."
             )
-        return Choice(f"/{prefix}", _NEW_PRIORITY - rank, slaves)
+        return Choice(f"/{prefix}", slaves)
 
     def _slave_name(self, path: str) -> str:
         import hashlib

@@ -3,6 +3,7 @@
 import os
 import re
 
+DECLARATIONS = "rocm-links"  # a folder beside the prefixes
 _PREFIX = re.compile(r"usr/lib/[^/]+/rocm-targets/(?P<processor>[^/]+)/")
 
 

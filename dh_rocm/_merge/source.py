@@ -20,6 +20,7 @@ class Source(NamedTuple):
     scripts: Mapping[str, Mapping[str, str]] = {}  # the maintainer's own, by package and then by name
     maintscripts: Mapping[str, list[list[str]]] = {}  # by package: the lines of its .maintscript file
     targets: Sequence[Target] = ()  # of this build, with their features
+    architecture: str = ""
     override_files: Mapping[str, str] = {}  # by stanza
 
     def is_excluded(self, file: str) -> bool:

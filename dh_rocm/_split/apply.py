@@ -10,7 +10,19 @@ from .._merge.source import Source
 from .._system import files
 from .applied import TAKEN_OVER, Applied, Joined, fingerprint
 from .model import PackagePlan
-from .operations import Copy, HardLink, Link, MakeFolder, Move, Operation, Remove, RemoveIfEmpty, SetBuildId, SetTime
+from .operations import (
+    Copy,
+    HardLink,
+    Link,
+    MakeFolder,
+    Move,
+    Operation,
+    Remove,
+    RemoveIfEmpty,
+    SetBuildId,
+    SetTime,
+    Write,
+)
 from .stored import StoredPlan
 
 if TYPE_CHECKING:
@@ -52,6 +64,9 @@ def perform(operations: Iterable[Operation]) -> None:
                 attributes.give_to(destination)
             case Link(destination, text):
                 os.symlink(text, destination)
+            case Write(destination, text):
+                files.write(destination, text)
+                os.chmod(destination, 0o644)
             case SetBuildId(file, offset, build_id):
                 files.overwrite(file, offset, build_id)
             case SetTime(file, seconds):
@@ -78,6 +93,6 @@ def _record(split: "Split", source: Source, new_folders: list[str]) -> Applied:
         if isinstance(operation, Move):
             path = operation.source.removeprefix(f"{root}/")
             applied.moved[path] = operation.destination.removesuffix(f"/{path}")
-        elif isinstance(operation, Copy | Link) and operation.destination not in own_files:
+        elif isinstance(operation, Copy | Link | Write) and operation.destination not in own_files:
             applied.generated[operation.destination] = fingerprint(operation.destination)
     return applied

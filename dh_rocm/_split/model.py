@@ -47,7 +47,7 @@ class PackagePlan(NamedTuple):
         for field, value in self.fields.items():
             yield f"set {field} to {value}" if value else f"remove {field}"
         for choice in self.alternatives:
-            yield f"register {choice.path} with priority {choice.priority}"
+            yield f"register {choice.path}"
             yield from (f"provide {slave.link} -> {slave.path}" for slave in choice.slaves)
         if self.thin_copy:
             yield f"copy its parent's files, for {' '.join(self.thin_copy.targets)}"

@@ -46,6 +46,14 @@ class HardLink(NamedTuple):
         return f"hard link {self.source} -> {self.destination} ({self.attributes})"
 
 
+class Write(NamedTuple):
+    destination: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"write {self.destination}"
+
+
 class SetBuildId(NamedTuple):
     file: str
     offset: int
@@ -85,7 +93,7 @@ class RemoveIfEmpty(NamedTuple):
         return f"remove folder {self.folder}, if it is empty"
 
 
-Operation = MakeFolder | Move | Copy | HardLink | Link | SetBuildId | SetTime | Remove | RemoveIfEmpty
+Operation = MakeFolder | Move | Copy | HardLink | Link | Write | SetBuildId | SetTime | Remove | RemoveIfEmpty
 
 
 class Draft:
@@ -119,7 +127,7 @@ class Draft:
             for each in (*parents(folder), folder):
                 self.make_folder(f"{tree}/{each}", Attributes.of(f"{self._root}/{each}"))
 
-    def add(self, operation: Move | Copy | HardLink | Link) -> None:
+    def add(self, operation: Move | Copy | HardLink | Link | Write) -> None:
         destination = operation.destination
         if destination in self._taken_over:
             return

@@ -23,6 +23,7 @@ class Placement(NamedTuple):
     empty: Collection[str] = ()  # the generated packages that get no file, and are not built
     listing: Listing | None = None  # after per-target builds, with each file where the operations leave it
     has_prefixes: bool = False
+    has_helper: bool = False  # whether the maintainer scripts call it, and so look after the family's group
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 

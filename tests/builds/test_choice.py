@@ -45,14 +45,14 @@ def test_with_no_gpu_later_packages_follow_the_first(archive, machine):
 def test_an_install_says_what_is_missing(archive, machine):
     machine.apt(archive, "install", "libfoo1")
     assert advice(machine.apt(archive, "install", "libfoo-dev-gfx90a")) == [
-        "libfoo1 uses gfx908, libfoo-dev uses gfx90a. Install libfoo-dev-gfx908."
+        "libfoo1 uses gfx908, libfoo-dev uses gfx90a. To use gfx908, run: sudo apt install libfoo-dev-gfx908"
     ]
     assert advice(machine.apt(archive, "install", "libfoo-dev-gfx908")) == []
     assert set(machine.in_use().values()) == {"gfx908"}
     machine.plug_in("gfx1036")
     assert advice(machine.apt(archive, "install", "foo-tools-gfx908")) == [
         "libfoo1 uses gfx1036, foo-tools uses gfx908, libfoo-dev uses gfx908; this machine needs gfx1036. "
-        "Install foo-tools-gfx1036 libfoo-dev-gfx1036."
+        "To use gfx1036, run: sudo apt install foo-tools-gfx1036 libfoo-dev-gfx1036"
     ]
 
 
@@ -66,7 +66,8 @@ def test_a_new_package_follows_a_library_that_was_chosen_by_hand(archive, machin
 def test_the_line_tells_an_unsupported_card_and_a_mistyped_preference(archive, machine):
     machine.plug_in("gfx1201", "gfx1036")
     assert advice(machine.apt(archive, "install", "libfoo1-gfx908")) == [
-        "libfoo1 uses gfx908; this machine needs gfx1201. There is no build for it. Install libfoo1-gfx1036."
+        "libfoo1 uses gfx908; this machine needs gfx1201. There is no build for it. "
+        "To use gfx1036, run: sudo apt install libfoo1-gfx1036"
     ]
     write_tree(machine.path, {"etc/rocm-targets/preferred": "gfx999"})
     assert "/etc/rocm-targets/preferred names gfx999" in machine.apt(archive, "install", "libbar-dev")
@@ -79,7 +80,7 @@ def test_the_administrator_wins(archive, machine):
     assert set(machine.in_use().values()) == {"gfx90a"}
     machine.alternatives("--set", f"libfoo1-{multiarch()}", f"/{prefix('gfx908')}")
     (line,) = advice(machine.apt(archive, "reinstall", "libfoo1-gfx908", "libfoo1-gfx90a"))
-    assert line.endswith(f"Choose gfx908 with: update-alternatives --config libfoo-dev-{multiarch()}")
+    assert line.endswith(f"To use gfx908, run: sudo update-alternatives --config libfoo-dev-{multiarch()}")
     assert machine.in_use() == {"libfoo1": "gfx908", "libfoo-dev": "gfx90a"}
 
 

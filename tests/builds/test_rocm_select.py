@@ -86,7 +86,7 @@ def test_one_command_or_shell(machine):
     for program in PROGRAMS:
         assert select(machine, "run", "--target", "gfx90a", "--", program).stdout == "gfx90a\n"
     result = select(machine, "run", "--target=gfx90a", "/usr/bin/direct")
-    assert (result.stdout, result.stderr.count("Install libfoo-dev-gfx90a.")) == ("gfx90a\n", 1)
+    assert (result.stdout, result.stderr.count("sudo apt install libfoo-dev-gfx90a\n")) == ("gfx90a\n", 1)
     assert (
         select(machine, "run", "--target", "gfx908", "sh", "-c", "echo $root$target", env={"target": "mine"}).stdout
         == "mine\n"
@@ -101,10 +101,6 @@ def test_one_command_or_shell(machine):
     shell = run("sh", "-c", script, env={"DPKG_ROOT": machine.path, "LD_LIBRARY_PATH": "/it's mine"})
     libraries = f"{machine.path}/{prefix('gfx90a')}/lib"
     assert shell.stdout == f"gfx90a\n{libraries}/{multiarch()}:{libraries}:/it's mine\n"
-
-
-def test_shellcheck(machine):
-    run("shellcheck", machine.path / "usr/bin/rocm-select", machine.path / "var/lib/dpkg/info/rocm-select.postinst")
 
 
 def test_installed_packages_are_checked_through_their_ordinary_paths(machine):

@@ -67,12 +67,14 @@ def test_bash_completion(manual, words, offers):
     assert run("bash", "-c", script + '; echo "${COMPREPLY[@]}"').stdout.strip() == offers
 
 
-def test_rocm_selects_man_page_help_and_completion(manual):
-    page, usage = rendered(manual / "select/rocm-select.1"), run("sh", manual / "select/rocm-select", "--help").stdout
+def test_rocm_selects_man_page_help_and_completion(selector, tmp_path):
+    run("dpkg-deb", "-x", selector, tmp_path)
+    run("pod2man", REPOSITORY / "rocm-select/rocm-select.pod", tmp_path / "rocm-select.1")
+    page, usage = rendered(tmp_path / "rocm-select.1"), run(tmp_path / "usr/bin/rocm-select", "--help").stdout
     for command in ("set GFX", "auto", "update", "env [GFX]", "run [--target GFX] -- COMMAND..."):
         assert command in page
         assert f"\n  {command}\n" in usage
-    script = (
-        f". {manual}/select/completions/rocm-select; COMP_WORDS=(rocm-select set gfx94); COMP_CWORD=2; _rocm_select"
-    )
-    assert run("bash", "-c", script + '; echo "${COMPREPLY[@]}"').stdout == "gfx940 gfx941 gfx942\n"
+    assert run(tmp_path / "usr/bin/rocm-select", "--version").stdout == f"rocm-select {dh_rocm.__version__}\n"
+    script = f". {REPOSITORY}/rocm-select/completion.bash; COMP_WORDS=(rocm-select set gfx94); COMP_CWORD=2"
+    offers = run("bash", "-c", script + '; _rocm_select; echo "${COMPREPLY[@]}"', env={"DPKG_ROOT": tmp_path})
+    assert offers.stdout == "gfx940 gfx941 gfx942\n"

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.delivery
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_it_packages_an_example(tmp_path, origin):
     checkout = tmp_path / "checkout"
-    for folder in ("dh_rocm", "debian-templates"):
+    for folder in ("dh_rocm", "debian-templates", "rocm-select"):
         shutil.copytree(REPOSITORY / folder, checkout / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(REPOSITORY / name, checkout)

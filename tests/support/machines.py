@@ -2,7 +2,7 @@
 
 import shutil
 
-from dh_rocm._cli.manual import manual_files
+from dh_rocm._gpu.table_file import gpu_table
 
 from .commands import REPOSITORY, run, write_tree
 from .packages import MAINTAINER, Source, split_stanza, stanza
@@ -64,13 +64,14 @@ def build_archive(folder):
 
 def build_selector(folder):
     """rocm-select's package, without the parts that need debhelper."""
-    generated = manual_files()
     control = f"Package: rocm-select\nVersion: 1\nArchitecture: all\nMaintainer: {MAINTAINER}\nDescription: x\n"
     tree = {
         "DEBIAN/control": control,
-        "DEBIAN/postinst": generated["select/postinst"],
+        "DEBIAN/postinst": REPOSITORY / "debian/rocm-select.postinst",
         "DEBIAN/triggers": REPOSITORY / "debian/rocm-select.triggers",
-        "usr/bin/rocm-select": generated["select/rocm-select"],
+        "usr/bin/rocm-select": REPOSITORY / "rocm-select/rocm-select",
+        "usr/share/rocm-select/helper.pl": REPOSITORY / "rocm-select/helper.pl",
+        "usr/share/rocm-select/gpus": gpu_table(),
     }
     write_tree(folder / "tree", tree)
     for script in ("DEBIAN/postinst", "usr/bin/rocm-select"):

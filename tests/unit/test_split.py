@@ -43,6 +43,7 @@ def test_every_file_ends_up_once_for_each_target_unchanged(files, is_fat):
         install(files)
         split(source(is_fat))
         trees = [snapshot(tree) for tree in Path("debian").glob("pkg*")]
+        trees = [{path: entry for path, entry in tree.items() if not path.startswith("DEBIAN/")} for tree in trees]
         installed = {path: entry for tree in trees for path, entry in tree.items()}
     assert len(installed) == sum(map(len, trees))
     for path, entries in files.items():

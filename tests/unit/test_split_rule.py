@@ -121,6 +121,8 @@ def installed(plan, packages, selected):
     machine = {}
     for package in packages:
         for path, entry in read(f"debian/{package}").items():
+            if path.startswith("DEBIAN"):
+                continue
             assert path not in machine or (isinstance(entry, Folder) and machine[path] == entry), path
             machine[path] = entry
     choices = [choice for package in plan.packages for choice in package.alternatives]

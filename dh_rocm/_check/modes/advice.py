@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from ..._gpu.machine import Gpu, usual_override
-from ..._gpu.targets import Target, serves, serving_targets, spelled
+from ..._gpu.targets import Target, serves, spelled
 from ..._inventory.installed import Database, InstalledFamily, installed_prefixes, is_chosen_by_hand
 from ..._layout.family import Family, processor_of
 from ..findings import ERROR, Finding, finding
@@ -101,14 +101,18 @@ def as_wrong_choice(item: Finding, family: InstalledFamily, selected: str | None
     elif serving(map(processor_of, family.members)):
         return item
     elif target := serving(map(processor_of, database.installable_parts(family))):
-        remedy = f"Install that GPU's package: sudo apt install {part(target)}"
+        remedy = _to_install(target, part(target))
     elif any(map(processor_of, family.members)) and family.name not in family.members:
-        candidates = " or ".join(map(part, serving_targets(processor)))
-        remedy = f"Install {family.name}, or {candidates} if there is such a package."
+        remedy = f"{_to_install(processor, part(processor))}, or else {family.name}"
     else:
         return item._replace(own_remedy=f"{family.name} has no build for {processor}. Ask its maintainer for one.")
     in_use = f"{family.name} uses its files for {selected}. " if selected else ""
     return item._replace(tag="wrong-target-selected", cause=in_use + item.cause, own_remedy=remedy)
+
+
+def _to_install(target: str, package: str) -> str:
+    """Returns the same words as rocm-select and the maintainer scripts use."""
+    return f"To use {target}, run: sudo apt install {package}"
 
 
 def _processors(item: Finding) -> list[str]:

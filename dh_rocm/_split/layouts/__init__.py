@@ -1,7 +1,5 @@
 """The ways to ship a stanza's files. Each is one class, and base.py has the questions that it answers."""
 
-from collections.abc import Sequence
-
 from ..._control.config import Binary, Config, LayoutName
 from ..._layout.family import Family
 from .base import Layout

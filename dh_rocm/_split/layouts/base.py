@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from ..._control.fields import LAYOUT
 from ..._layout import relations
+from ..._layout.alternatives import Group
 from ..._layout.dependencies import Relations
 from ..._layout.family import Family
 from ..model import GeneratedStanza, PackagePlan
+from . import scripts
 
 if TYPE_CHECKING:
     from ..site import Placement, Site
@@ -72,10 +74,23 @@ class Layout:
     def equip(self, package: str, site: "Site", placement: "Placement") -> PackagePlan:
         """Returns all that a member gets at build time, besides its files."""
         plan = placement.packages.get(package, PackagePlan(package))
+        added, snippets = self.added_relations(package, site), plan.snippets
+        if package in self.holders and self._may_inherit_a_group(site) and not placement.has_helper:
+            snippets = scripts.joined(scripts.former_group(Group(self.name, site.source.multiarch)), snippets)
+            # dpkg tells a package that it has broken when the upgrade fails, and the old parts then restore the group.
+            added = relations.joined(added, {"Breaks": [relations.older(self.family.any_part)]})
         return plan._replace(
             rocm_depends=self.rocm_depends(package, placement.empty),
-            relations=relations.joined(self.added_relations(package, site), plan.relations),
+            relations=relations.joined(added, plan.relations),
+            snippets=snippets,
         )
+
+    def _may_have_had_another_layout(self, site: "Site") -> bool:
+        """Returns False for a package that says nothing of layouts, which gets nothing that it did not ask for."""
+        return bool(self.family.processors) and (site.source.config.per_target or LAYOUT.lower() in self.family.fields)
+
+    def _may_inherit_a_group(self, site: "Site") -> bool:
+        return self._may_have_had_another_layout(site) and not self.family.is_arch_all and not site.source.no_scripts
 
     def rocm_depends(self, package: str, empty: Collection[str]) -> str:
         """Returns a member's ${rocm:Depends}. The `empty` members are not built."""
@@ -83,8 +98,7 @@ class Layout:
 
     def added_relations(self, package: str, site: "Site") -> Relations:
         """Returns the relations that an upgrade from another layout, or from more targets, needs."""
-        may_have_had_parts = site.source.config.per_target or LAYOUT.lower() in self.family.fields
-        if package != self.name or not self.family.processors or not may_have_had_parts:
+        if package != self.name or not self._may_have_had_another_layout(site):
             return {}
         older = [relations.older(member) for member in self._superseded(site)]
         return {"Breaks": [*older, relations.older(self.family.any_part)], "Replaces": older}

@@ -1,57 +1,87 @@
 """Plans what each package of a per-target family gets, so that the ordinary paths lead to its files."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection
 
 from ...._control import package_files
 from ...._errors import Error
-from ...._layout.alternatives import Choice, Group
-from ...._layout.dependencies import SELECTOR
+from ...._gpu.table_file import gpu_table
+from ...._layout.alternatives import Group
+from ...._layout.dependencies import SELECTOR, Relations
 from ...._system import files
-from ...listing import Listing
+from ...._system.templates import shipped
 from ...model import PackagePlan
+from ...operations import Draft, Write
 from ...site import Site
+from .. import scripts
 from ..base import Layout
-from . import scripts
+from .declarations import Declarations
 
 _TOKEN = "#DEBHELPER#"
+_SELECTOR_WITH_HELPER = f"{SELECTOR} (>= 0.3)"
 
 
 class Members:
-    def __init__(
-        self,
-        layout: Layout,
-        site: Site,
-        listing: Listing,
-        choices: Mapping[str, Choice],
-        always_there: Collection[str],
-        related: Mapping[str, list[str]],
-    ) -> None:
-        """`choices` are by processor. `related` has the stanzas that must agree, each with those that it follows."""
+    def __init__(self, layout: Layout, site: Site, declarations: Declarations, draft: Draft) -> None:
         self._layout = layout
-        self._site = site
         self._source = site.source
-        self._listing = listing
-        self._choices = choices
-        self._related = related
+        self._declarations = declarations
+        self._listing = declarations.listing
+        self._draft = draft
+        self._group = Group(layout.name, site.source.multiarch)
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._require_registered_alternatives(always_there)
+
+    @property
+    def use_the_helper(self) -> bool:
+        """Whether the family has links of its own, or may take over another family's."""
+        return bool(self._declarations.choices or self._declarations.replaced) and not self._source.no_scripts
 
     def plan(self, name: str) -> PackagePlan:
         layout = self._layout
         processors = layout.processors_in(name)
-        choices = [choice for processor, choice in self._choices.items() if processor in processors]
+        choices = [choice for processor, choice in self._declarations.choices.items() if processor in processors]
         linked = [path for path, copies in self._listing.per_target.items() if not copies.keys().isdisjoint(processors)]
-        is_emptied = name == layout.name and name not in layout.holders
+        relations: Relations = {"Recommends": [SELECTOR]} if choices else {}
+        overrides = ["empty-binary-package"] if name == layout.name and name not in layout.holders else []
+        snippets = {}
+        if self.use_the_helper and name != layout.family.for_all:
+            snippets = self._connect(name, [choice.processor for choice in choices])
+            if self._needs_a_copy():
+                overrides.append("unknown-control-file")
+            else:
+                relations = {"Depends": [_SELECTOR_WITH_HELPER]}
+        if name == layout.family.common and not self._source.no_scripts:
+            snippets = scripts.joined(snippets, self._common_snippets())
+        self._require_tokens(name, snippets, has_links=any(choice.slaves for choice in choices))
         return PackagePlan(
             name,
-            relations={"Recommends": [SELECTOR]} if choices else {},
+            relations=relations,
             fields=self._fields(name, linked),
             linked_paths=linked,
             alternatives=choices,
-            snippets=self._snippets(name, choices),
-            overrides=["empty-binary-package"] if is_emptied else [],
+            snippets=snippets,
+            overrides=overrides,
         )
+
+    def _connect(self, name: str, targets: list[str]) -> scripts.Snippets:
+        """Plans the package's declarations and its copy of the helper, and returns the scripts that use them."""
+        tree = self._source.trees[name]
+        for target in targets:
+            self._draft.add(Write(f"{tree}/{self._group.declaration(target)}", self._declarations.of_target(target)))
+        if self._needs_a_copy():
+            # dpkg puts control files beside each script that it runs, so even a first preinst has them.
+            self._draft.add(Write(f"{tree}/DEBIAN/rocm-helper", files.read(shipped("rocm-select/helper.pl"))))
+            self._draft.add(Write(f"{tree}/DEBIAN/rocm-gpus", gpu_table()))
+        stanza = self._declarations.for_preinst(holds_shared_files=name == self._layout.shared_holder)
+        return scripts.helper_calls(self._group, targets, stanza, has_copy=self._needs_a_copy())
+
+    def _needs_a_copy(self) -> bool:
+        """Returns False if rocm-select's helper will do. That may come too late for preinst, which guards conffiles."""
+        needed = [*self._layout.family.clauses("Depends"), *self._layout.family.clauses("Pre-Depends")]
+        depends_on_selector = any(re.fullmatch(rf"{SELECTOR} ?(\([^)]*\))?", clause) for clause in needed)
+        has_conffiles = any(link.startswith("/etc/") for link in self._declarations.links)
+        return has_conffiles or not depends_on_selector
 
     def _fields(self, name: str, linked_paths: list[str]) -> dict[str, str]:
         unqualified = [path for path in linked_paths if self._source.multiarch not in path]
@@ -60,28 +90,13 @@ class Members:
         self.notes.append(f"{name} is not Multi-Arch: same, since each architecture's would claim /{min(unqualified)}")
         return {"Multi-Arch": ""}
 
-    def _snippets(self, name: str, choices: list[Choice]) -> scripts.Snippets:
-        layout, source, family = self._layout, self._source, self._layout.family
-        snippets = {}
-        if source.no_scripts:
-            return {}
-        group = Group(family.name, source.multiarch)
-        if name == family.common:
-            snippets = self._common_snippets()
-        elif choices or (self._choices and name == family.name):
-            layouts = {sibling.name: sibling for sibling in self._site.layouts}
-            related = [(layouts[stanza], followed) for stanza, followed in self._related.items()]
-            snippets = scripts.install_snippets(group, choices, related, prunes=name == family.name)
-        if name in layout.holders:
-            preinst = scripts.preinst_snippet(layout, name, group, self._choices, self._listing)
-            snippets["preinst"] = preinst + snippets.get("preinst", "")
-        for script, file in source.scripts.get(name, {}).items():
+    def _require_tokens(self, name: str, snippets: scripts.Snippets, *, has_links: bool) -> None:
+        for script, file in self._source.scripts.get(name, {}).items():
             if script in snippets and _TOKEN not in files.read(file):
                 remedy = f"Add a line with {_TOKEN} to it, before any exit."
-                if script == "postinst" and any(choice.slaves for choice in choices):
+                if script == "postinst" and has_links:
                     raise Error(f"{file} lacks {_TOKEN}, so no ordinary path would lead to a per-target file. {remedy}")
                 self.warnings.append(f"{file} lacks {_TOKEN}, so it leaves out dh-rocm's snippet. {remedy}")
-        return snippets
 
     def _common_snippets(self) -> scripts.Snippets:
         family = self._layout.family
@@ -94,7 +109,8 @@ class Members:
                 )
         return scripts.common_snippets(family, maintscript)
 
-    def _require_registered_alternatives(self, always_there: Collection[str]) -> None:
+    def require_registered_alternatives(self, always_there: Collection[str]) -> None:
+        """Refuses a path in P's own .alternatives file that some target lacks."""
         layout = self._layout
         for path in package_files.registered_alternatives(layout.name):
             copies = self._listing.per_target.get(path)

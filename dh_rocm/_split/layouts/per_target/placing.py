@@ -17,6 +17,7 @@ from ...operations import Draft, Link, SetTime
 from ...site import Placement, Site
 from ..base import Layout
 from .build_ids import distinct_build_ids
+from .declarations import Declarations
 from .listings import read_listings
 from .members import Members
 from .mirror import Mirror
@@ -54,10 +55,10 @@ class Prefixes:
         for path in listing.per_target:
             draft.remove(path)
         choices = {}
-        for rank, (prefix, tree) in enumerate(trees.items()):
+        for prefix, tree in trees.items():
             self._link_fixed_names(listing, prefix, always_there, tree, draft)
             if listing.per_target:
-                choices[prefix.processor] = self._choice(layout, prefix, rank, always_there, draft)
+                choices[prefix.processor] = self._choice(layout, prefix, always_there, draft)
         after = self._listing_after(layout)
         draft.operations += _distinct_times(after, source.processors)
         empty = []
@@ -66,7 +67,9 @@ class Prefixes:
             if not self._empty_the_parent(layout.family, draft):
                 empty.append(layout.shared_holder)
         related = followed_by_related(layout.name, self._needs, choosing)
-        members = Members(layout, self._site, after, choices, always_there, related)
+        declarations = Declarations(layout.family, source.architecture, choices, related, after)
+        members = Members(layout, self._site, declarations, draft)
+        members.require_registered_alternatives(always_there)
         packages = {name: members.plan(name) for name in (layout.name, *layout.generated) if name not in empty}
         unlinked = [path for path in listing.per_target if "\n" in path and path not in always_there]
         summary = f"{layout.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target"
@@ -76,6 +79,7 @@ class Prefixes:
             empty=empty,
             listing=after,
             has_prefixes=bool(prefixes),
+            has_helper=members.use_the_helper,
             notes=[summary, *members.notes],
             warnings=[f"/{path} gets no alternative, since it has a newline." for path in unlinked] + members.warnings,
         )
@@ -129,7 +133,7 @@ class Prefixes:
                 draft.mirror_folder(os.path.dirname(name), tree)
                 draft.add(Link(f"{tree}/{name}", link_text(name, prefix.home_of(path))))
 
-    def _choice(self, layout: Layout, prefix: Prefix, rank: int, always_there: Collection[str], draft: Draft) -> Choice:
+    def _choice(self, layout: Layout, prefix: Prefix, always_there: Collection[str], draft: Draft) -> Choice:
         group = Group(layout.name, self._source.multiarch)
         tree = self._trees[layout.holder(prefix.processor)]
         own = self._listings[layout.name].own(prefix.processor)
@@ -139,7 +143,7 @@ class Prefixes:
             draft.mirror_folder(os.path.dirname(path), tree)
         draft.make_folder(f"{tree}/{os.path.dirname(group.link)}")
         draft.make_folder(f"{tree}/{prefix.path}")
-        return group.choice(prefix.processor, rank, linked)
+        return group.choice(prefix.processor, linked)
 
     def _empty_the_parent(self, family: Family, draft: Draft) -> bool:
         """Moves the shared files to P-common, and returns whether it gets anything."""

@@ -1,0 +1,61 @@
+"""The snippets that the split adds to maintainer scripts."""
+
+from collections.abc import Mapping, Sequence
+
+from ... import __version__
+from ..._control import package_files
+from ..._layout.alternatives import Group
+from ..._layout.drop_in import readdressed_script
+from ..._layout.family import Family
+
+# The helper's action for each reason that dpkg gives a script.
+_ACTIONS = {
+    "preinst": {"install | upgrade": "prepare"},
+    "postinst": {"configure": "configure", "abort-*": "reconnect"},
+    "prerm": {"remove": "disconnect"},
+    "postrm": {"abort-*": "undo", "remove | disappear": "clean-up"},
+}
+# These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
+_REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
+
+Snippets = dict[str, str]  # by script
+
+
+def helper_calls(group: Group, targets: Sequence[str], for_preinst: str, *, has_copy: bool) -> Snippets:
+    """Returns the calls for a package that holds these targets. `for_preinst` is the stanza that preinst passes on."""
+    snippets = {}
+    for script, actions in _ACTIONS.items():
+        if script != "prerm" or targets:
+            stanza = for_preinst if script == "preinst" else ""
+            values = {"group": group, "targets": targets, "has_copy": has_copy}
+            snippets[script] = _snippet("helper-call.j2", script=script, actions=actions, stanza=stanza, **values)
+    return snippets
+
+
+def former_group(group: Group) -> Snippets:
+    """Returns what a package with no per-target files needs, in case an earlier version had some."""
+    return {"preinst": _snippet("former-group.j2", group=group)}
+
+
+def joined(first: Mapping[str, str], second: Mapping[str, str]) -> Snippets:
+    return {script: first.get(script, "") + second.get(script, "") for script in {**first, **second}}
+
+
+def common_snippets(family: Family, maintscript: list[list[str]]) -> Snippets:
+    """Returns P's snippets that act on the files which dpkg lists for it, addressed to P-common, which has them."""
+    commands = [line for line in maintscript if line[0] in _REPEATABLE_MAINTSCRIPTS]
+    snippets = {}
+    for script in package_files.SCRIPTS:
+        sections = package_files.snippets(family.name, script)
+        python = [
+            readdressed_script(text, family.name, family.common) for helper, text in sections if helper == "dh_python3"
+        ]
+        if commands or python:
+            snippets[script] = _snippet("inherited.j2", maintscript=commands, sections=python)
+    return snippets
+
+
+def _snippet(body: str, **values: object) -> str:
+    from ..._system.templates import render
+
+    return render("snippet.j2", body=body, version=__version__, **values)
