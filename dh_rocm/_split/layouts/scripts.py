@@ -1,6 +1,7 @@
 """The snippets that the split adds to maintainer scripts."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ... import __version__
 from ..._control import package_files
@@ -8,9 +9,8 @@ from ..._layout.alternatives import Group
 from ..._layout.drop_in import readdressed_script
 from ..._layout.family import Family
 
-# The helper's action for each reason that dpkg gives a script.
+# The helper's action for each reason that dpkg gives a script. That of preinst is in the template.
 _ACTIONS = {
-    "preinst": {"install | upgrade": "prepare"},
     "postinst": {"configure": "configure", "abort-*": "reconnect"},
     "prerm": {"remove": "disconnect"},
     "postrm": {"abort-*": "undo", "remove | disappear": "clean-up"},
@@ -21,14 +21,15 @@ _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
 Snippets = dict[str, str]  # by script
 
 
-def helper_calls(group: Group, targets: Sequence[str], for_preinst: str, *, has_copy: bool) -> Snippets:
-    """Returns the calls for a package that holds these targets. `for_preinst` is the stanza that preinst passes on."""
-    snippets = {}
+def helper_calls(
+    group: Group, targets: Sequence[str], stanza: str, *, has_copy: bool, replaces_others: bool
+) -> Snippets:
+    """Returns the calls for a package that holds these targets. preinst passes the `stanza` on to the helper."""
+    call = partial(_snippet, "helper-call.j2", group=group, targets=targets, has_copy=has_copy)
+    snippets = {"preinst": call(script="preinst", stanza=stanza, replaces_others=replaces_others)}
     for script, actions in _ACTIONS.items():
         if script != "prerm" or targets:
-            stanza = for_preinst if script == "preinst" else ""
-            values = {"group": group, "targets": targets, "has_copy": has_copy}
-            snippets[script] = _snippet("helper-call.j2", script=script, actions=actions, stanza=stanza, **values)
+            snippets[script] = call(script=script, actions=actions)
     return snippets
 
 

@@ -74,7 +74,13 @@ class Members:
             self._draft.add(Write(f"{tree}/DEBIAN/rocm-helper", files.read(shipped("rocm-select/helper.pl"))))
             self._draft.add(Write(f"{tree}/DEBIAN/rocm-gpus", gpu_table()))
         stanza = self._declarations.for_preinst(holds_shared_files=name == self._layout.shared_holder)
-        return scripts.helper_calls(self._group, targets, stanza, has_copy=self._needs_a_copy())
+        return scripts.helper_calls(
+            self._group,
+            targets,
+            stanza,
+            has_copy=self._needs_a_copy(),
+            replaces_others=bool(self._declarations.replaced),
+        )
 
     def _needs_a_copy(self) -> bool:
         """Returns False if rocm-select's helper will do. That may come too late for preinst, which guards conffiles."""
