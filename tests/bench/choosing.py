@@ -1,52 +1,72 @@
-"""The maintainer scripts, on a machine with 20 alternatives groups of ten targets."""
+"""What the maintainer scripts add to the installation of 30 families of 12 targets."""
 
+import os
 import shutil
 from functools import partial
 
 from support.commands import run
-from support.machines import per_target
-from support.packages import Root, Source, split_stanza, stanza
+from support.machines import build_selector, per_target
+from support.packages import Root, Source
 
 from dh_rocm._gpu.tables import DEFAULT_TARGETS
 
 from .building import scratch
 from .measure import once, show, side_by_side
 
+TARGETS = [*DEFAULT_TARGETS.split(), "gfx942", "gfx1201"]
+FAMILIES = 30
+INSTALL = "for n in a b c d; do echo $(DH_ROCM_GFX) > $(LIBDIR)/libfoo.so.$$n; done"
+
 
 def scripts():
-    fat = [f"fat{number:02}" for number in range(19)]
-    install = f"for name in {' '.join(fat)}; do mkdir $(DESTDIR)/usr/$$name; cd $(DESTDIR)/usr/$$name; "
-    install += "for file in a b c d e; do echo $(DH_ROCM_GFX) > $$file; done; cd -; done > /dev/null"
-    files = {f"debian/{name}.install": f"usr/{name}\n" for name in fat} | {
-        "debian/libfoo-dev.install": "usr/lib\nusr/include\n"
-    }
-    stanzas = split_stanza() + "".join(map(stanza, fat))
-    source = Source.new(folder := scratch(), per_target(DEFAULT_TARGETS.split()), stanzas, install, files=files)
+    folder = scratch()
+    source = Source.new(folder, per_target(TARGETS), install=INSTALL)
     source.build()
-    root = Root(folder / "root")
-    root.plug_in("gfx90a")
-    root.dpkg("-i", *source.debs.values())
-    architecture = run("dpkg", "--print-architecture").stdout.strip()
-    env = ["env", f"DPKG_ROOT={root.path}", f"DPKG_MAINTSCRIPT_ARCH={architecture}"]
+    whole, bare = [], []
+    for package in source.debs:
+        tree = source.unpacked(package)
+        for number in range(FAMILIES):
+            copy = _renamed(tree, folder / "copy", f"f{number:02}")
+            whole.append(_packed(copy, folder / "whole"))
+            for file in (*copy.glob("DEBIAN/p*"), *copy.glob("DEBIAN/rocm-*")):
+                file.unlink()
+            bare.append(_packed(copy, folder / "bare"))
+    selector = build_selector(folder / "selector")
 
-    def script(name, *arguments):
-        return partial(once, [*env, root.path / "var/lib/dpkg/info" / name, *arguments])
+    def install(debs):
+        shutil.rmtree(folder / "root", ignore_errors=True)
+        root = Root(folder / "root")
+        root.plug_in("gfx90a")
+        os.sync()
+        cost = once(["dpkg", *root.options, "--install", *debs])
+        assert list(root.in_use().values()) == ([] if debs is bare else ["gfx90a"] * FAMILIES)
+        return cost
 
-    def first_install():
-        root.dpkg("--purge", "fat00")
-        root.dpkg("--unpack", source.debs["fat00"])
-        return script("fat00.postinst", "configure")()
-
-    jobs = {
-        "a part's preinst": script("libfoo-dev-gfx90a.preinst", "upgrade"),
-        "a part's postinst": script("libfoo-dev-gfx90a.postinst", "configure"),
-        "a fat package's postinst, in an upgrade": script("fat01.postinst", "configure"),
-        "a fat package's postinst, the first time": first_install,
-    }
-    peer, *costs = side_by_side(
-        [partial(once, ["dpkg", *root.options, "-i", source.debs["libfoo-dev"]]), *jobs.values()], 7
-    )
-    print("Against dpkg -i of the metapackage:")
-    for label, cost in zip(jobs, costs, strict=True):
-        show(label, cost, peer, "0.5 s")
+    peer, alone, with_selector = side_by_side([partial(install, debs) for debs in (bare, whole, [selector, *whole])], 3)
+    print(f"dpkg -i of {len(whole)} packages, against the same with no scripts:")
+    show("each package's own helper", alone, peer, "3 x")
+    show("with rocm-select", with_selector, peer, "3 x")
     shutil.rmtree(folder)
+
+
+def _renamed(tree, copy, name):
+    """Another family, which saves building each. Its name is as long as foo, so binary files stay whole."""
+    shutil.rmtree(copy, ignore_errors=True)
+    copy.mkdir()
+    for path in sorted(tree.rglob("*")):
+        new = copy / str(path.relative_to(tree)).replace("foo", name)
+        if path.is_symlink():
+            new.symlink_to(os.readlink(path).replace("foo", name))
+        elif path.is_dir():
+            new.mkdir()
+        else:
+            new.write_bytes(path.read_bytes().replace(b"foo", name.encode()))
+            shutil.copymode(path, new)
+    return copy
+
+
+def _packed(tree, folder):
+    folder.mkdir(exist_ok=True)
+    deb = folder / f"{len(os.listdir(folder))}.deb"
+    run("dpkg-deb", "--root-owner-group", "--build", tree, deb)
+    return deb
