@@ -170,7 +170,7 @@ class ThinDeb:
         control.setdefault("Source", self._parent)
         control["Package"] = self.name
         control["Installed-Size"] = str(self._installed_size)
-        for field in {"Breaks", "Replaces"}.intersection(control):  # P may name older packages of this name
+        for field in {"Breaks", "Conflicts", "Replaces"}.intersection(control):  # P may name this very package
             control[field] = ", ".join(relations.without({self.name}, relations.clauses(control[field])))
             if not control[field]:
                 del control[field]

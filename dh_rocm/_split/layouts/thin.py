@@ -43,6 +43,22 @@ class Thin(Layout):
 
         return plan_thin_copies(self.family, site.source) if self.generated else super().place(site)
 
+    def added_relations(self, package: str, site: "Site") -> Relations:
+        """Returns what makes apt keep P when a split package becomes thin, since the parts' names live on.
+
+        apt 2.6 and 3.0 settle a conflict by scores, and would else remove P in favour of some other GPU's package.
+        Conflicts and Breaks each lower a score by one, and both are needed.
+        """
+        added = super().added_relations(package, site)
+        if package != self.name:
+            return added
+        up_to_now = [f"{name} (<= {relations.OWN_VERSION})" for name in self.generated]
+        breaks = [*relations.without(self.generated, added["Breaks"]), *up_to_now]
+        return added | {"Breaks": breaks, "Conflicts": self.generated}
+
+    def _superseded(self, site: "Site") -> list[str]:
+        return [*super()._superseded(site), *site.without_own_stanzas([self.family.for_all])]
+
     def inherited_relations(self, package: str, of_parent: Mapping[str, str], siblings: Sequence[Layout]) -> Relations:
         """Returns all of P's relations, with a thin sibling's package for the same GPU put first.
 
