@@ -45,6 +45,8 @@ def run(options: Namespace) -> int:
         return 0
     if options.check:
         raise update.stale_error(before, after)
+    for warning in stanzas.warnings_of_lost_thin_packages(config, after):
+        report.warn(warning)
     no_act = call.no_act if call else bool(os.environ.get("DH_NO_ACT"))
     if no_act or options.verbose or os.environ.get("DH_VERBOSE"):
         terminal.print_lines(update.diff(before, after))

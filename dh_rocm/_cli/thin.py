@@ -41,6 +41,8 @@ def run(options: Namespace) -> int:
         terminal.print_json({"output": report.output, "targets": spelled(targets), **sizes, "files": outcomes})
     else:
         _print_report(report, no_act=options.no_act)
+        if package.fields:
+            print("apt upgrades it only if an archive has a package of that name. Else thin each new version again.")
     return 0
 
 

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from .._control.config import Config
-from .._control.document import PATH
+from .._control.document import PATH, parse_document
 from .._control.selection import source_targets, stored_processors
 from .._control.update import WantedStanza, stale_error, with_stanzas
 from .._gpu.targets import products
+from .._layout import drop_in
 from .._layout.family import Family
 
 if TYPE_CHECKING:
@@ -38,6 +39,21 @@ def require_current(config: Config) -> str:
         f"the distribution's targets are now {' '.join(listed or ())}, and {PATH} has packages for {' '.join(stored)}. "
         "A build cannot add any, and dh_rocm_control would change the packages: run it for the next upload."
     )
+
+
+def warnings_of_lost_thin_packages(config: Config, updated: str) -> list[str]:
+    """Returns advice for each stanza that loses a thin package. Its users lack P, so apt has nothing to upgrade."""
+    remaining = {stanza.package for stanza in parse_document(updated).stanzas[1:]}
+    lost: dict[str, list[str]] = {}
+    for stanza in config.generated:
+        stands_in = drop_in.stands_in_for({name: field.value for name, field in stanza.fields.items()})
+        if stands_in and stanza.package not in remaining and stands_in[0] in remaining:
+            lost.setdefault(stands_in[0], []).append(stanza.package)
+    return [
+        f"whoever has installed {' and '.join(packages)} in place of {parent} will get no more upgrades. For each such "
+        f"name that you have released, write a transitional stanza with 'Depends: {parent} (>= ${{binary:Version}})'."
+        for parent, packages in lost.items()
+    ]
 
 
 def _removed(config: Config) -> set[str]:

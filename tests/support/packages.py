@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 
 from .commands import REPOSITORY, run, snapshot, write_tree
@@ -53,6 +54,20 @@ def make_deb(folder, name, files, fields="", options=("-Zgzip",)):
     run("dpkg-deb", *options, "--root-owner-group", "--build", tree, folder / f"{name}.deb")
     shutil.rmtree(tree)
     return folder / f"{name}.deb"
+
+
+def as_version(repository, version):
+    """A folder with the same packages at another version, which saves building them again."""
+    old, folder = repository.name.removeprefix("release-"), repository.with_name(f"release-{version}")
+    for deb in repository.glob("*.deb"):
+        tree = folder / deb.stem
+        folder.mkdir(exist_ok=True)
+        run("dpkg-deb", "-R", deb, tree)
+        text = (tree / "DEBIAN/control").read_text()
+        (tree / "DEBIAN/control").write_text(re.sub(rf"(Version:|\(=|\(<<) {old}\b", rf"\1 {version}", text))
+        run("dpkg-deb", "--root-owner-group", "--build", tree, folder)
+        shutil.rmtree(tree)
+    return folder
 
 
 def make_changes(folder, *files):
