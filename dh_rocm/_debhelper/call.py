@@ -2,6 +2,7 @@
 
 import copy
 import os
+import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
@@ -85,6 +86,16 @@ class Call:
         if not self.is_quiet:
             self._say(text)
 
+    def show(self, command: Sequence[str], environment: Mapping[str, str] | None = None, folder: str = ".") -> None:
+        """Prints a command under DH_VERBOSE, with the variables that we set for it, as a shell would take it."""
+        if not self.is_verbose:
+            return
+        words = [] if folder == "." else ["cd", shlex.quote(folder), "&&"]
+        for name, value in sorted((environment or {}).items()):
+            if value != os.environ.get(name) and name != "PATH":  # that only loses our wrappers
+                words.append(f"{name}={shlex.quote(value)}")
+        self._say(f"running {' '.join([*words, shlex.join(command)])}")
+
     @property
     def scripts(self) -> dict[str, dict[str, str]]:
         """The maintainer's own, by package and then by name. Only a command that splits has them."""
@@ -136,11 +147,14 @@ class Call:
         program = shutil.which(os.path.join(folder, command[0]) if "/" in command[0] else command[0], path=path)
         if program is None:
             raise Error(f"{command[0]} is not a program in {folder} or in PATH. Name it as it is in the build folder.")
-        return programs.run([os.path.abspath(program), *command[1:]], {**env, "PATH": path}, folder)
+        command = [os.path.abspath(program), *command[1:]]
+        self.show(command, env, folder)
+        return programs.run(command, {**env, "PATH": path}, folder)
 
     def _real(
         self, options: Iterable[str], passed_on: Iterable[str], env: Mapping[str, str] | None
     ) -> tuple[list[str], dict[str, str]]:
+        """Returns the real command's words and environment, and shows them."""
         environment = dict(os.environ if env is None else env)
         folders = environment.get("PATH", os.defpath).split(":")
         own = os.path.dirname(self._command)
@@ -154,6 +168,7 @@ class Call:
         command = [real, *self.arguments[:split], *options]
         if rest := [*passed_on, *self.arguments[split + 1 :]]:
             command += ["--", *rest]
+        self.show(command, environment)
         return command, environment
 
 

@@ -42,4 +42,4 @@ def relink_files(call: Call, stored: StoredPlan) -> None:
     if stored.with_prefixes and not call.no_act:
         from .relink import relink
 
-        relink(stored, call.acted, call.warn)
+        relink(call, stored)
