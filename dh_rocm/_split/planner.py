@@ -17,6 +17,8 @@ class Split(NamedTuple):
     plan: FamilyPlan
 
     def describe(self) -> Iterator[str]:
+        for path, reason in sorted(self.placement.reasons.items()):
+            yield f"{self.plan.family.name}: /{path} is per-target: {reason}"
         yield from map(str, self.placement.operations)
         for package in self.plan.packages:
             yield from (f"{package.name}: {line}" for line in package.describe())

@@ -21,6 +21,7 @@ class Placement(NamedTuple):
     operations: Sequence[Operation] = ()
     packages: Mapping[str, PackagePlan] = {}  # what follows from the files, for the members that it concerns
     empty: Collection[str] = ()  # the generated packages that get no file, and are not built
+    reasons: Mapping[str, str] = {}  # why each file that is not for every GPU is so, by its path
     listing: Listing | None = None  # after per-target builds, with each file where the operations leave it
     has_prefixes: bool = False
     has_helper: bool = False  # whether the maintainer scripts call it, and so look after the family's group

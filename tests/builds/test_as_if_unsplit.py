@@ -158,3 +158,32 @@ printf '#!/usr/bin/env perl\nprint "$(DH_ROCM_GFX)"\n' > $(DESTDIR)/usr/bin/scri
     for target in ("gfx908", "gfx90a"):
         _, script = source.files(f"libfoo-dev-{target}")[f"{prefix(target)}/bin/script"]
         assert script.replace(b"! ", b"!") == b'#!/usr/bin/perl\nprint "%s"\n' % target.encode()
+
+
+def test_files_of_systemd_and_udev_must_be_the_same_for_every_target(tmp_path):
+    paths = [
+        "lib/systemd/system/foo.service",
+        "usr/lib/systemd/user/foo.timer",
+        "etc/systemd/system/bar.service.d/gpu.conf",
+        "usr/lib/udev/rules.d/60-foo.rules",
+        "lib/udev/hwdb.d/60-foo.hwdb",
+        "usr/lib/tmpfiles.d/foo.conf",
+        "etc/sysctl.d/foo.conf",
+    ]
+    harmless = "usr/share/foo/systemd/foo.service"
+    install = "".join(
+        f"echo '# $(DH_ROCM_GFX)' | install -D -m644 /dev/stdin $(DESTDIR)/{path}\n" for path in [*paths, harmless]
+    )
+    source = Source.new(tmp_path, install=install, files={"debian/libfoo-dev.install": "etc\nlib\nusr\n"})
+    error = source.fails().partition("differs between targets: ")[2]
+    assert [path for path in paths if path.removeprefix("usr/") not in error] == []
+    assert harmless not in error
+
+    # The remedy in the message
+    with (source.path / "debian/rules").open("a") as rules:
+        rules.write(f"execute_after_dh_auto_install:\n\tcd debian/tmp && rm {' '.join(paths)}\n")
+        rules.write("override_dh_installsystemd:\n\tdh_installsystemd -plibfoo-dev --name=foo\n")
+    (source.path / "debian/libfoo-dev.foo.service").write_text("[Service]\nExecStart=/usr/bin/foo\n")
+    source.build()
+    units = [path for name in source.debs for path in source.files(name) if "systemd/system" in path]
+    assert [path.removeprefix("usr/") for path in units if "rocm-targets" not in path] == [paths[0]]

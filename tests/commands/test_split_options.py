@@ -44,6 +44,7 @@ def test_verbose_quiet_and_no_act(unsplit):
     before = snapshot(unsplit.path)
     plan = unsplit.run("dh_rocm_split", "--no-act", env={"DH_VERBOSE": 1})
     assert rf"a\n_gfx90a.co -> debian/foo-gfx90a/usr/lib/{multiarch()}/a\n_gfx90a.co" in plan
+    assert r"a\n_gfx90a.co is per-target: its code serves only gfx90a" in plan
     assert "foo: set ${rocm:Depends} to 'foo-gfx-all (= ${binary:Version}) | foo-gfx908" in plan
     assert "yes" in unsplit.run("dh_rocm_check", "--no-act")
     assert snapshot(unsplit.path) == before

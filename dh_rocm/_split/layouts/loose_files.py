@@ -8,6 +8,7 @@ from ..._control import package_files
 from ..._control.fields import LAYOUT
 from ..._formats.any_file import why_it_stays_whole
 from ..._formats.model import Effort
+from ..._gpu.file_names import naming
 from ..._gpu.targets import serves
 from ..._inventory.folder import read_folder
 from ..._inventory.package import File
@@ -36,7 +37,16 @@ def place_loose_files(family: Family, site: Site) -> Placement:
     elif not owners:
         warnings.append(f"{family.name} has no loose per-GPU files to split. Use {LAYOUT}: fat, or build per target.")
     summary = f"{family.name}: {len(owners)} of {len(found)} files are for one GPU"
-    return Placement(draft.operations, notes=[summary], warnings=warnings)
+    reasons = {path: _why_for(processor, found[path]) for path, processor in owners.items()}
+    return Placement(draft.operations, reasons=reasons, notes=[summary], warnings=warnings)
+
+
+def _why_for(processor: str, file: File) -> str:
+    if file.contents:
+        return f"its code serves only {processor}"
+    if naming(file.path):
+        return f"its name or its folder's is for {processor}"
+    return f"it is a link to code that serves only {processor}"
 
 
 def assign(found: Mapping[str, File], processors: Collection[str], stays: Callable[[str], bool]) -> dict[str, str]:

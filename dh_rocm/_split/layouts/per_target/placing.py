@@ -23,7 +23,7 @@ from .members import Members
 from .mirror import Mirror
 from .prefix import Prefix
 from .run_paths import Loader
-from .sorting import paths_that_cannot_clash, sort_out
+from .sorting import paths_that_cannot_clash, sort_out, why_per_target
 
 _ByPackage = dict[str, dict[str, str]]
 
@@ -77,6 +77,7 @@ class Prefixes:
             draft.operations,
             packages=self._with_run_paths(packages, layout, prefixes),
             empty=empty,
+            reasons={path: why_per_target(copies, source.processors) for path, copies in listing.per_target.items()},
             listing=after,
             has_prefixes=bool(prefixes),
             has_helper=members.use_the_helper,

@@ -16,10 +16,17 @@ from ...listing import Entry, Listing
 _DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
 # Debian Policy wants these in the package that they are about.
 _NEVER_MOVED = re.compile(r"usr/share/doc/[^/]+/(copyright|changelog|NEWS\.Debian)")
+_OF_SYSTEMD_OR_UDEV = re.compile(
+    r"(etc|etc/xdg|lib|usr/lib|usr/share)/"
+    r"(systemd|udev|(binfmt|environment|kernel/install|modules-load|repart|sysctl|sysusers|(user-)?tmpfiles)\.d)/"
+)
 
 
 def sort_out(package: str, root: str, found: Listing, processors: list[str], stays: Callable[[str], bool]) -> Listing:
-    """Leaves out what `stays`, and the files that describe the package itself unless a link needs them."""
+    """Returns the files that the split handles.
+
+    What `stays` is left out, and so are the files that describe the package itself, unless a link needs them.
+    """
     if kept_out := [path for path in found.per_target if stays(path)]:
         raise Error(
             f"{root}/{kept_out[0]} differs between targets, so -X cannot keep it out of the split. Narrow the -X."
@@ -36,6 +43,7 @@ def sort_out(package: str, root: str, found: Listing, processors: list[str], sta
     _adopt_link_targets(listing, describing)
     _share_equal_named_files(listing, root)
     _promote_links(listing, len(processors))
+    _refuse_systemds_files(package, listing)
     # A folder that is there for the sake of a file that stays must not count as an empty one.
     staying = found.shared.keys() - listing.shared.keys() - listing.per_target.keys()
     not_empty = {"DEBIAN", "usr/share/doc", f"usr/share/doc/{package}"}.union(*map(parents, staying))
@@ -43,6 +51,31 @@ def sort_out(package: str, root: str, found: Listing, processors: list[str], sta
         if not prefix_processor(f"{path}/"):
             listing.folders[path] = folder._replace(processors=[]) if path in not_empty else folder
     return listing
+
+
+def _refuse_systemds_files(package: str, listing: Listing) -> None:
+    """Raises an error for a per-target unit or rule: systemd and udev give a link another meaning than a file."""
+    if paths := sorted(filter(_OF_SYSTEMD_OR_UDEV.match, listing.per_target)):
+        raise Error(
+            f"{package} has a file of systemd or udev that differs between targets: /{', /'.join(paths)}. Debian "
+            "Policy 3.9 forbids alternatives for those. Patch upstream to install one file for all targets, or remove "
+            "it in execute_after_dh_auto_install and ship your own. That may name a per-target program or file by its "
+            "ordinary path."
+        )
+
+
+def why_per_target(copies: Mapping[str, Entry], processors: list[str]) -> str:
+    """Returns the reason for which a file with these copies, by processor, is not shared."""
+    links = {copy.link for copy in copies.values()}
+    if len(copies) < len(processors):
+        return f"it is installed only for {' '.join(copies)}"
+    if len(links) > 1:
+        return "it is not the same link for every target"
+    if links != {None}:
+        return "it is a link to a per-target file"
+    if len({copy.attributes for copy in copies.values()}) > 1:
+        return "its mode or owner differs between targets"
+    return "its content differs between targets" if len(processors) > 1 else "it has device code"
 
 
 def link_targets(listing: Listing) -> set[str]:
