@@ -50,6 +50,6 @@ def test_a_packages_own_field_and_lintian_override_still_fit(tmp_path):
     source.build()
     assert "\nX-Rocm-Gpu-Architecture: gfx908 gfx90a\n" in run("dpkg-deb", "-f", source.debs["libfoo-dev"]).stdout
     assert source.field("libfoo-dev-dbgsym") == ""
-    tags = run("lintian", "-I", *source.debs.values(), status=None).stdout
-    assert "unknown-field" not in tags
+    tags = run("lintian", "-I", "--show-overrides", "--fail-on=none", *source.debs.values()).stdout
+    assert [line[:2] for line in tags.splitlines() if ": unknown-field" in line] == ["O:"]
     assert "mismatched-override" not in tags

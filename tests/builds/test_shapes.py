@@ -101,7 +101,7 @@ def test_loose_kernels(tmp_path):
     }
     shipped = source.files("tiles-kernels-gfx1030")[f"{LIB}/tiles/tile_gfx1030.hsaco"][1]
     assert shipped == (source.path / "tile_gfx1030.hsaco").read_bytes()
-    assert source.field("tiles-kernels-gfx90a", "Depends") == ""
+    assert source.field("tiles-kernels-gfx90a", "Depends") == "tiles-kernels (= 1.0)"
     assert check(source.changes) == []
     run("lintian", "--fail-on", "error,warning", *source.debs.values())
 

@@ -83,7 +83,7 @@ def test_round_trip_changes_no_other_byte(text):
     assert len(parse_config(parse_document(generated)).generated) == 4
     assert regenerated(generated) == generated
     assert generated.count("{{ 7 * 7 }}") == text.count("{{ 7 * 7 }}") + 4
-    assert generated.count("\r\n") in (0, generated.count("\n"))
+    assert generated.count("\r\n") == (generated.count("\n") if "\r\n" in text else 0)
     assert regenerated(generated.replace("split", "fat")) == text.replace("split", "fat")
     narrower = regenerated(generated.replace("gfx908 gfx90a", "gfx90a"))
     assert narrower == regenerated(text.replace("gfx908 gfx90a", "gfx90a"))

@@ -33,7 +33,8 @@ _EFFORT = Effort(debug_info=True, whole_payloads=True, kernels=True)
 def _judged(package):
     subject = Subject([package])
     tags = {finding.tag for finding in judge(subject, subject.held_targets())}
-    return "refused" if "unreadable-device-code" in tags else "read"
+    has_corrupt_index = any(file.indexed == () and file.looks_like for file in package.files.values())
+    return "refused" if "unreadable-device-code" in tags or has_corrupt_index else "read"
 
 
 def any_file(data, name="file"):

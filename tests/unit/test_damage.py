@@ -44,15 +44,18 @@ def test_a_cut_never_changes_the_answer_in_silence(cc, flags):
         assert contents.error or contents.targets == whole, length
 
 
-def test_random_damage_raises_nothing(cc):
+def test_random_damage_is_noticed_and_raises_nothing(cc):
     generator = random.Random(7)
     for name, inputs in seeds(cc).items():
+        refusals = 0
         for data in inputs:
+            is_sound = TARGETS[name](data) == "read"  # a thin archive lacks its members here
             for _ in range(60):
                 damaged = bytearray(data)
                 for _ in range(generator.randint(1, 4)):
                     damaged[int(generator.random() ** 3 * len(damaged))] = generator.choice([0, 1, 0x7F, 0xFF])
-                assert TARGETS[name](bytes(damaged)) in ("read", "refused")
+                refusals += TARGETS[name](bytes(damaged)) == "refused" and is_sound
+        assert refusals > 5 * len(inputs), name  # many bytes, such as padding, mean nothing
 
 
 @pytest.mark.parametrize("path", sorted(REGRESSIONS.iterdir()), ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""The layers of docs/architecture.md, whose table is the rule."""
+"""Which of the package's folders may import which."""
 
 import ast
 import re
@@ -12,12 +12,24 @@ import dh_rocm
 
 PACKAGE = Path(dh_rocm.__file__).parent
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
-
-
-def rows():
-    """The row of each module or package."""
-    cells = re.findall(r"^\| (`_.*?) \|", (REPOSITORY / "docs/architecture.md").read_text(), re.MULTILINE)
-    return {name: number for number, cell in enumerate(cells) for name in re.findall(r"`(_\w+)", cell)}
+# Each imports only from the rows above it.
+LAYERS = [
+    ["_errors"],
+    ["_system"],
+    ["_gpu"],
+    ["_formats"],
+    ["_layout"],
+    ["_inventory", "_control"],
+    ["_runtime"],
+    ["_rewrite"],
+    ["_build", "_check"],
+    ["_thin"],
+    ["_merge"],
+    ["_split"],
+    ["_debhelper"],
+    ["_api"],
+    ["_cli"],
+]
 
 
 def nodes(module):
@@ -39,8 +51,13 @@ def layer(module):
     return module.parts[0].removesuffix(".py")
 
 
+def test_the_manual_shows_these_layers():
+    cells = re.findall(r"^\| (`_.*?) \|", (REPOSITORY / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert [re.findall(r"`(_\w+)", cell) for cell in cells] == LAYERS
+
+
 def test_each_layer_imports_only_from_the_rows_above_it():
-    row = rows()
+    row = {name: number for number, names in enumerate(LAYERS) for name in names}
     assert set(row) == set(map(layer, MODULES))
     for module in MODULES:
         used = {name.split(".")[1] for name in imported(module) if name.startswith("dh_rocm.")}

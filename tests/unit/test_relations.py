@@ -112,6 +112,11 @@ def test_rocm_depends(foo, package, has_common, depends):
     assert foo.rocm_depends(package, empty=[] if has_common else ["foo-common"]) == depends
 
 
+def site_of(foo, other_stanzas=()):
+    config = parse_config(parse_document(control(stanzas="".join(map(stanza, ["foo", *other_stanzas])))))
+    return Site(Source(config, list(GPUS), ["gfx906"], {}, "ma", []), [foo], done=[], joined={})
+
+
 @pytest.mark.parametrize(
     ("foo", "stanzas", "replaced"),
     [
@@ -122,11 +127,14 @@ def test_rocm_depends(foo, package, has_common, depends):
     ],
 )
 def test_a_parent_supersedes_older_parts(foo, stanzas, replaced):
-    config = parse_config(parse_document(control(stanzas="".join(map(stanza, ["foo", *stanzas])))))
-    site = Site(Source(config, list(GPUS), ["gfx906"], {}, "ma", []), [foo], done=[], joined={})
-    superseded = foo.added_relations("foo", site)
+    superseded = foo.added_relations("foo", site_of(foo, stanzas))
     assert superseded.get("Replaces", []) == [older(package) for package in replaced]
     assert superseded["Breaks"] == [older(package) for package in (*replaced, "foo-gfx-part")]
+
+
+def test_a_part_takes_files_over_from_an_older_common_package():
+    added = family().added_relations("foo-gfx90a", site_of(family()))
+    assert added["Breaks"] == added["Replaces"] == [older("foo-common")]
 
 
 @pytest.mark.parametrize(

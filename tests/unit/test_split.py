@@ -95,6 +95,7 @@ def test_only_headers_that_reach_a_per_target_one_are_copied(tmp_path, monkeypat
     headers = {
         "outer.h": b'#include "sub/inner.h"\n',
         "sub/inner.h": b'# include "../config.h"\n',
+        "computed.h": b"#include WHICH_HEADER\n",
         "plain.h": b"#include <config.h>\n",
     }
     files = {f"usr/include/{name}": dict.fromkeys(PROCESSORS, (0o100644, text)) for name, text in headers.items()}
