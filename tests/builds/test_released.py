@@ -71,7 +71,7 @@ def test_old_and_new_packages_side_by_side(foo, baz, root, selector):
 
 def test_the_released_rocm_select_serves_new_packages_and_upgrades(baz, root, selector, tmp_path):
     def select(*words):
-        run(root.path / "usr/bin/rocm-select", *words, env={"DPKG_ROOT": root.path, "DPKG_FORCE": "not-root"})
+        root.select(*words)
         return root.in_use()["libbaz-dev"]
 
     restore("00b2b29-rocm-select", tmp_path / "old")

@@ -35,11 +35,6 @@ def machine(prepared, root):
     return root
 
 
-def select(machine, *words, status=0, env=None):
-    settings = {"DPKG_ROOT": machine.path, "DPKG_FORCE": "not-root", **(env or {})}
-    return run(machine.path / "usr/bin/rocm-select", *words, env=settings, status=status)
-
-
 def installed(machine, *words):
     settings = {"DPKG_ROOT": machine.path, "DH_ROCM_KFD_TOPOLOGY": machine.path / "sys/class/kfd/kfd/topology"}
     return check(*words, env=settings)
@@ -47,25 +42,25 @@ def installed(machine, *words):
 
 def test_an_image_built_with_no_gpu_is_set_right(machine):
     machine.plug_in("gfx90a")
-    assert "libbar-dev  gfx908  (to use gfx90a, run: sudo rocm-select update)" in select(machine).stdout
-    select(machine, "update")
+    assert "libbar-dev  gfx908  (to use gfx90a, run: sudo rocm-select update)" in machine.select().stdout
+    machine.select("update")
     assert machine.in_use() == dict.fromkeys(machine.in_use(), "gfx90a") | {"libfoo-dev": "gfx908"}
-    shown = select(machine).stdout
+    shown = machine.select().stdout
     assert shown.startswith("GPU: gfx90a Instinct MI210 and MI250\nChoice: automatic\n")
     assert "libfoo-dev  gfx908  (to use gfx90a, run: sudo apt install libfoo-dev-gfx90a)\n" in shown
     assert "libfoo1     gfx90a\n" in shown
     machine.plug_in("gfx942")
-    assert "libbar-dev  gfx90a  (it has no build for gfx942)" in select(machine).stdout
+    assert "libbar-dev  gfx90a  (it has no build for gfx942)" in machine.select().stdout
 
 
 def test_set_and_auto(machine):
     machine.plug_in("gfx908")
-    assert "Choice: gfx90a" in select(machine, "set", "GFX90a").stdout
+    assert "Choice: gfx90a" in machine.select("set", "GFX90a").stdout
     assert machine.in_use()["libfoo1"] == "gfx90a"
-    assert "'gfx90x' is not an AMD GPU target" in select(machine, "set", "gfx90x", status=2).stderr
+    assert "'gfx90x' is not an AMD GPU target" in machine.select("set", "gfx90x", status=2).stderr
     assert (machine.path / "etc/rocm-targets/preferred").read_text() == "gfx90a\n"
     machine.alternatives("--set", f"libbar-dev-{multiarch()}", f"/{prefix('gfx1100')}")
-    assert "libbar-dev  gfx1100  (chosen by hand" in select(machine, "auto").stdout
+    assert "libbar-dev  gfx1100  (chosen by hand" in machine.select("auto").stdout
     assert machine.in_use() == dict.fromkeys(machine.in_use(), "gfx908") | {"libbar-dev": "gfx1100"}
 
 
@@ -76,31 +71,48 @@ def test_nothing_changes_while_dpkg_is_busy(machine, tmp_path):
     with open(machine.path / "var/lib/dpkg/lock", "w") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX)
         for words, status in ((["update"], 1), ([], 0), (["env"], 0)):
-            select(machine, *words, status=status, env={"PATH": f"{spy}:/usr/sbin:/usr/bin"})
+            machine.select(*words, status=status, env={"PATH": f"{spy}:/usr/sbin:/usr/bin"})
     assert (machine.in_use()["libfoo1"], (tmp_path / "called").exists()) == ("gfx908", False)
-    select(machine, "update")
+    machine.select("update")
     assert machine.in_use()["libfoo1"] == "gfx90a"
 
 
 def test_one_command_or_shell(machine):
     for program in PROGRAMS:
-        assert select(machine, "run", "--target", "gfx90a", "--", program).stdout == "gfx90a\n"
-    result = select(machine, "run", "--target=gfx90a", "/usr/bin/direct")
+        assert machine.select("run", "--target", "gfx90a", "--", program).stdout == "gfx90a\n"
+    result = machine.select("run", "--target=gfx90a", "/usr/bin/direct")
     assert (result.stdout, result.stderr.count("sudo apt install libfoo-dev-gfx90a\n")) == ("gfx90a\n", 1)
     assert (
-        select(machine, "run", "--target", "gfx908", "sh", "-c", "echo $root$target", env={"target": "mine"}).stdout
+        machine.select("run", "--target", "gfx908", "sh", "-c", "echo $root$target", env={"target": "mine"}).stdout
         == "mine\n"
     )
-    assert "no AMD GPU is in sight" in select(machine, "run", "true", status=1).stderr
-    assert "no installed package has files for gfx942" in select(machine, "env", "gfx942", status=1).stderr
+    assert "no AMD GPU is in sight" in machine.select("run", "true", status=1).stderr
+    assert "no installed package has files for gfx942" in machine.select("env", "gfx942", status=1).stderr
     machine.plug_in("gfx908", "gfx90a")
-    assert select(machine, "run", "direct", env={"ROCR_VISIBLE_DEVICES": "1"}).stdout == "gfx90a\n"
+    assert machine.select("run", "direct", env={"ROCR_VISIBLE_DEVICES": "1"}).stdout == "gfx90a\n"
     machine.plug_in("gfx90a")
     tool = machine.path / "usr/bin/rocm-select"
     script = f'eval "$({tool} env gfx908)"; eval "$({tool} env)"; indirect; echo "$LD_LIBRARY_PATH"'
     shell = run("sh", "-c", script, env={"DPKG_ROOT": machine.path, "LD_LIBRARY_PATH": "/it's mine"})
     libraries = f"{machine.path}/{prefix('gfx90a')}/lib"
     assert shell.stdout == f"gfx90a\n{libraries}/{multiarch()}:{libraries}:/it's mine\n"
+
+
+def test_run_leaves_a_program_only_the_gpus_that_it_has_code_for(machine):
+    def seen(*options, **env):
+        script = "echo $(direct) ${ROCR_VISIBLE_DEVICES-all} ${HIP_VISIBLE_DEVICES-all}"
+        result = machine.select("run", *options, "sh", "-c", script, env=env)
+        return result.stdout.strip(), [line for line in result.stderr.splitlines() if "libfoo-dev" not in line]
+
+    machine.plug_in("gfx90a", "gfx90a")
+    assert seen() == ("gfx90a all all", [])
+    machine.plug_in("gfx908", "gfx1036", "gfx90a")
+    hiding = "rocm-select: hiding {}, which cannot run the code for {}."
+    assert seen() == ("gfx908 0 all", [hiding.format("gfx1036 and gfx90a", "gfx908")])
+    assert seen("--target=gfx90a", HIP_VISIBLE_DEVICES="1,2") == ("gfx90a 2 0", [hiding.format("gfx1036", "gfx90a")])
+    nothing_fits = ["rocm-select: no GPU here can run the code for gfx90a."]
+    assert seen("--target=gfx90a", ROCR_VISIBLE_DEVICES="0") == ("gfx90a 0 all", nothing_fits)
+    assert "To hide it: export ROCR_VISIBLE_DEVICES=2\n" in machine.select("env", "gfx90a").stderr
 
 
 def test_installed_packages_are_checked_through_their_ordinary_paths(machine):
@@ -114,7 +126,7 @@ def test_installed_packages_are_checked_through_their_ordinary_paths(machine):
     )
     assert "sudo rocm-select set gfx90a" in finding["remedy"]
     assert "Upstream" not in finding["cause"]
-    select(machine, "update")
+    machine.select("update")
     (finding,) = installed(machine, "--installed")
     assert finding["remedy"].endswith("sudo apt install libfoo-dev-gfx90a")
     (finding,) = installed(machine, "--installed", "--targets", "gfx942", "libbar-dev")

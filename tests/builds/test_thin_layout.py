@@ -65,7 +65,7 @@ def test_apt_swaps_them_under_a_reverse_dependency(source, machine, selector):
     assert (finding["tag"], "libfoo1-gfx908" in finding["remedy"]) == ("wrong-target-selected", True)
     run("dpkg-deb", "-x", selector, machine.path)
     machine.plug_in("gfx908")
-    shown = run(machine.path / "usr/bin/rocm-select", env={"DPKG_ROOT": machine.path}).stdout
+    shown = machine.select().stdout
     assert "libfoo1    gfx90a  (to use gfx908, run: sudo apt install libfoo1-gfx908" in shown
     assert after("foo-tools-gfx906") == ["foo-tools-gfx906", "libfoo1"]
     assert "user" in machine.installed()

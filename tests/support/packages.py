@@ -14,6 +14,7 @@ PER_TARGET = "X-ROCm-Targets: gfx908 gfx90a\nX-ROCm-Build: per-target\n"
 ONCE = "X-ROCm-Targets: gfx908 gfx90a\n"
 RULES = "#!/usr/bin/make -f\n%:\n\tdh $@ --with rocm\n"
 HIP = f"PATH=/usr/lib/llvm-{NEWEST}/bin:/usr/bin clang -x hip -nogpulib -nogpuinc -fPIC -DNAME=kernel"
+PERL_BASE_ONLY = {"PERL5LIB": REPOSITORY / "tests/perl", "PERL5OPT": "-MPerlBaseOnly"}
 MAKEFILE = f"""
 LIBDIR = $(DESTDIR)/usr/lib/$(DEB_HOST_MULTIARCH)
 OFFLOAD = $(addprefix --offload-arch=,$(DH_ROCM_TARGETS))
@@ -68,6 +69,30 @@ def as_version(repository, version):
         run("dpkg-deb", "--root-owner-group", "--build", tree, folder)
         shutil.rmtree(tree)
     return folder
+
+
+# What a preinst does, after dh-rocm's snippet, to make an unpacking go wrong.
+MISHAPS = {
+    "the preinst fails": "exit 1",
+    "dpkg is killed": "kill -KILL $PPID",
+    "a file cannot be unpacked": "",
+}
+
+
+def with_mishap(deb, mishap, folder):
+    """A copy of the package, which dpkg starts to unpack and cannot finish."""
+    tree = folder / "mishap"
+    shutil.rmtree(tree, ignore_errors=True)
+    run("dpkg-deb", "-R", deb, tree)
+    if MISHAPS[mishap]:
+        preinst = tree / "DEBIAN/preinst"
+        earlier = preinst.read_text() if preinst.exists() else "#!/bin/sh\n"
+        preinst.write_text(f"{earlier}\n{MISHAPS[mishap]}\n")
+        preinst.chmod(0o755)
+    else:
+        write_tree(tree, {f"var/{'x' * 250}": ""})  # the last, and too long a name once dpkg adds .dpkg-new
+    run("dpkg-deb", "--root-owner-group", "--build", tree, folder / "mishap.deb")
+    return folder / "mishap.deb"
 
 
 def make_changes(folder, *files):
@@ -201,8 +226,14 @@ class Root:
             (path / folder).mkdir(parents=True)
         self.options = [f"--root={path}", "--force-script-chrootless", "--force-not-root", f"--log={path}/var/log/dpkg"]
 
-    def dpkg(self, *arguments):
-        return run("dpkg", *self.options, "--force-depends", "--no-triggers", *arguments, merge=True).stdout
+    def dpkg(self, *arguments, status=0):
+        command = ["dpkg", *self.options, "--force-depends", "--no-triggers", *arguments]
+        return run(*command, env=PERL_BASE_ONLY, merge=True, status=status).stdout
+
+    def select(self, *words, status=0, env=None):
+        """Runs the rocm-select that is installed here."""
+        settings = {"DPKG_ROOT": self.path, "DPKG_FORCE": "not-root", **PERL_BASE_ONLY, **(env or {})}
+        return run(self.path / "usr/bin/rocm-select", *words, env=settings, status=status)
 
     def alternatives(self, *arguments, status=0):
         return run("update-alternatives", "--root", self.path, *arguments, status=status).stdout
@@ -230,7 +261,7 @@ class Root:
         write_tree(state, {"conf": "\n".join(lines), "sources.list": f"deb [trusted=yes] file:{repository} ./\n"})
         run("apt-get", "update", env={"APT_CONFIG": state / "conf"})
         command = ["apt-get", "-y", "--no-install-recommends", *arguments]
-        return run(*command, env={"APT_CONFIG": state / "conf"}, merge=True, status=status).stdout
+        return run(*command, env={"APT_CONFIG": state / "conf", **PERL_BASE_ONLY}, merge=True, status=status).stdout
 
     def with_libc(self):
         status = "Package: libc6\nStatus: install ok installed\nVersion: 99\nMaintainer: x\nDescription: x\n"
@@ -266,8 +297,12 @@ class Root:
             path = self.path / text[1:] if text.startswith("/") else path.parent / text
         return os.path.relpath(path, self.path)
 
+    def read(self, path):
+        return (self.path / self.resolve(path)).read_text().strip()
+
     def leftovers(self):
         found = (
+            *self.path.glob("var/lib/rocm-select"),
             *self.path.glob("usr"),
             *self.path.glob("etc/alternatives/*"),
             *self.path.glob("var/lib/dpkg/alternatives/*"),

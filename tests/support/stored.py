@@ -32,6 +32,11 @@ CHANGING = r"""cd $(DESTDIR)/usr/share && for n in gfx908 gfx90a same; do mkdir 
 cd $(DESTDIR)/usr/share && ln -s to/$(DH_ROCM_GFX)/file link && ln -s to/$(DH_ROCM_GFX) folder
 echo $(DH_ROCM_GFX) > $(DESTDIR)/usr/share/file; echo same > $(DESTDIR)/etc/shared.conf
 """
+# A later version, in which each of them has the other kind, and a file has become a folder.
+CHANGED = r"""cd $(DESTDIR)/usr/share && for n in gfx908 gfx90a same; do mkdir -p to/$$n; echo $$n > to/$$n/file; done
+cd $(DESTDIR)/usr/share && ln -s to/same/file link && ln -s to/same folder
+mkdir $(DESTDIR)/usr/share/file; echo $(DH_ROCM_GFX) | tee $(DESTDIR)/usr/share/file/inside $(DESTDIR)/etc/shared.conf
+"""
 
 
 def text_source(folder, install=INSTALL):

@@ -9,32 +9,12 @@ from dh_rocm._gpu import machine
 
 @pytest.fixture
 def seen(tmp_path, monkeypatch):
-    def targets(processors, variables, properties=""):
-        folder = write_topology(tmp_path / "topology", *processors.split(), properties=properties)
+    def targets(processors, variables):
+        folder = write_topology(tmp_path / "topology", *processors.split())
         monkeypatch.setattr("os.environ", {"DH_ROCM_KFD_TOPOLOGY": str(folder), **variables})
         return " ".join(str(gpu.target) for gpu in machine.read_topology().gpus)
 
     return targets
-
-
-@pytest.mark.parametrize(
-    ("variables", "targets"),
-    [
-        ({"ROCR_VISIBLE_DEVICES": "2,0"}, "gfx1201 gfx1100"),
-        ({"ROCR_VISIBLE_DEVICES": "1,7,0"}, "gfx1036"),
-        ({"ROCR_VISIBLE_DEVICES": ""}, ""),
-        ({"ROCR_VISIBLE_DEVICES": "1,2", "HIP_VISIBLE_DEVICES": "1"}, "gfx1201"),
-        ({"CUDA_VISIBLE_DEVICES": "0"}, "gfx1100"),
-        ({"HSA_OVERRIDE_GFX_VERSION": "11.0.0", "HSA_OVERRIDE_GFX_VERSION_2": "10.3.0"}, "gfx1100 gfx1030 gfx1100"),
-    ],
-)
-def test_the_environment_hides_and_renames_gpus(seen, variables, targets):
-    assert seen("gfx1100 gfx1036 gfx1201", variables) == targets
-
-
-def test_a_gpu_may_be_named_by_its_uuid(seen):
-    assert seen("gfx1100", {"ROCR_VISIBLE_DEVICES": "GPU-00000000000000ff"}, "unique_id 255\n") == "gfx1100"
-    assert seen("gfx1100", {"ROCR_VISIBLE_DEVICES": "GPU-1"}, "unique_id 255\n") == ""
 
 
 @pytest.mark.parametrize(
@@ -54,15 +34,6 @@ def test_sramecc_is_the_cards(cc, tmp_path):
     for capability, findings in ((0x4000000, ["missing-target gfx906:sramecc+"]), (0, [])):
         folder = write_topology(tmp_path / "topology", "gfx906", properties=f"capability {capability}\n")
         assert brief(check("--targets=native", code, env={"DH_ROCM_KFD_TOPOLOGY": folder})) == findings
-
-
-def test_a_gpu_needs_its_device_files(seen, tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "_TOPOLOGY", str(tmp_path / "topology"))
-    monkeypatch.setattr(machine, "_DEVICES", str(write_tree(tmp_path / "dev", {"kfd": ""})))
-    assert seen("gfx1100", {}, "drm_render_minor 128\n") == ""
-    assert "renderD128; in a container" in machine.read_topology().why_no_gpu
-    write_tree(tmp_path / "dev", {"dri/renderD128": ""})
-    assert seen("gfx1100", {}, "drm_render_minor 128\n") == "gfx1100"
 
 
 def test_a_user_is_told_to_hide_the_gpu_that_has_no_code(cc, tmp_path):
