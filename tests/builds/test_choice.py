@@ -5,6 +5,7 @@ import random
 import pytest
 from support.commands import multiarch, prefix, run, write_tree
 from support.machines import BAR_TARGETS, FOO_TARGETS, PROGRAMS
+from support.packages import Source, split_stanza
 
 pytestmark = pytest.mark.xdist_group("archive")
 STANZAS = ["libfoo1", "libfoo-dev", "foo-tools"]
@@ -113,8 +114,9 @@ def test_random_operations(archive, machine, gpus, wanted):
         verb = chance.choice(["install", "install", "reinstall", "remove", "purge"]) if present else "install"
         candidates = [*parts, *parts, *STANZAS, "libbar-dev", "libbar-dev"] if verb == "install" else present
         names = chance.choices(candidates, k=chance.randint(1, 2))
-        log = machine.apt(archive, verb, *names, status=None)
-        assert "\nE: " not in log or "unmet dependencies" in log, log  # apt's resolver gives up on a few removals
+        if verb in ("remove", "purge") and "\nE: " in machine.apt(archive, "--simulate", verb, *names, status=None):
+            continue  # apt's resolver gives up on a few
+        log = machine.apt(archive, verb, *names)
         in_use, installed = machine.in_use(), machine.installed()
         held = {name: [target for target in FOO_TARGETS if f"{name}-{target}" in installed] for name in STANZAS}
         held["libbar-dev"] = BAR_TARGETS if "libbar-dev" in installed else []
@@ -146,11 +148,55 @@ def test_a_part_brings_its_own_targets_library_and_its_programs_load_that(archiv
     assert not (machine.path / "usr/bin/same-for-all").is_symlink()
 
 
-def test_the_scripts_pass_shellcheck_and_need_no_other_package(archive, tmp_path):
+def test_the_scripts_are_short_pass_shellcheck_and_need_no_other_package(archive, tmp_path):
     for name in ("libfoo1", "libfoo1-gfx90a", "libfoo1-common", "libbar-dev"):
         (deb,) = archive.glob(f"{name}_*.deb")
         run("dpkg-deb", "-e", deb, tmp_path / name)
-        run("shellcheck", *(tmp_path / name).glob("p[or]*"))
+        scripts = list((tmp_path / name).glob("p[or]*"))
+        run("shellcheck", *scripts)
+        lines = [line.strip() for script in scripts for line in script.read_text().splitlines()]
+        code = [line for line in lines if line and not line.startswith("#")]
+        assert len(code) <= 40
+        assert [line for line in code if "awk" in line] == []
         is_recommended = "rocm-select" in run("dpkg-deb", "-f", deb, "Recommends").stdout
         assert is_recommended == (name in ("libfoo1-gfx90a", "libbar-dev"))
         assert "rocm-select" not in run("dpkg-deb", "-f", deb, "Depends").stdout
+
+
+def text_family(folder, fields="", depends=""):
+    """libfoo-dev, split, with one per-target file in the multiarch folder and no machine code."""
+    install = "rm $(LIBDIR)/libfoo.a; echo $(DH_ROCM_GFX) > $(LIBDIR)/libfoo.txt"
+    files = {"debian/libfoo-dev.rocm-overrides": "no-device-code\n"}
+    return Source.new(folder, stanzas=split_stanza(fields=fields, depends=depends), install=install, files=files)
+
+
+def test_a_stanza_that_depends_on_rocm_select_ships_no_helper(tmp_path, root, selector):
+    source = text_family(tmp_path, depends="rocm-select, ")
+    source.build()
+    assert list((source.unpacked("libfoo-dev-gfx90a") / "DEBIAN").glob("rocm-*")) == []
+    assert "rocm-select (>= 0.3)" in source.field("libfoo-dev-gfx90a", "Depends")
+    root.plug_in("gfx90a")
+    run("dpkg", *root.options, "--install", *source.debs.values(), selector)  # the helper comes last
+    assert root.read(f"usr/lib/{multiarch()}/libfoo.txt") == "gfx90a"
+    run("dpkg", *root.options, "--purge", "rocm-select", *source.debs)
+    assert root.leftovers() == []
+
+
+def test_two_architectures_install_together(tmp_path, root):
+    foreign = "ppc64el" if multiarch().startswith("aarch64") else "arm64"
+    folders = [multiarch(), run("dpkg-architecture", f"-a{foreign}", "-qDEB_HOST_MULTIARCH").stdout.strip()]
+    debs = []
+    for options in ([], [f"-a{foreign}"]):
+        source = text_family(tmp_path / str(len(debs)), fields="Multi-Arch: same\n")
+        source.build(*options)
+        debs += source.debs.values()
+    root.dpkg("--add-architecture", foreign)
+    root.plug_in("gfx90a")
+    run("dpkg", *root.options, "--install", *debs)
+    assert [root.read(f"usr/lib/{folder}/libfoo.txt") for folder in folders] == ["gfx90a", "gfx90a"]
+    root.dpkg("--purge", f"libfoo-dev-gfx90a:{foreign}")
+    assert [root.read(f"usr/lib/{folder}/libfoo.txt") for folder in folders] == ["gfx90a", "gfx908"]
+    (line,) = advice(root.dpkg("--install", *(deb for deb in debs if deb.name.endswith(f"gfx908_1.0_{foreign}.deb"))))
+    assert line.endswith(f"sudo apt install libfoo-dev-gfx90a:{foreign}")
+    root.dpkg("--purge", *(f"{name}:{architecture}" for name, _, architecture in (deb.stem.split("_") for deb in debs)))
+    assert root.leftovers() == []
