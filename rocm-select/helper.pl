@@ -745,6 +745,8 @@ sub configure {
 sub undo {
 	my ($group, undef, $old_version) = @_;
 	undo_steps(undo_file($old_version), $group->{multiarch});
+	# The old version's postinst runs next. That of dh-rocm 0.1 resets its priority, which rocm-select then mends.
+	system('dpkg-trigger', '--no-await', 'rocm-select-update');
 	return sync_family($group);
 }
 
