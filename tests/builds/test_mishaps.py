@@ -94,6 +94,17 @@ def test_after_dpkg_is_killed_either_version_can_be_installed(foo, root, tmp_pat
     assert_is_whole(root, final)
 
 
+def test_a_failed_removal_changes_nothing(foo, root):
+    root.plug_in("gfx90a")
+    root.apt(foo[3], "install", FOO, BAR)
+    before = files_of(root)
+    for package in (f"{FOO}-gfx90a", BAR):
+        with open(root.path / f"var/lib/dpkg/info/{package}.prerm", "a") as script:
+            script.write("exit 1\n")
+        root.dpkg("--remove", package, status=1)
+        assert files_of(root) == before
+
+
 def test_a_failed_upgrade_from_0_1_keeps_the_gpus_target(foo, root, selector, tmp_path):
     root.plug_in("gfx90a")
     root.apt(foo[1], "install", FOO)
