@@ -48,11 +48,11 @@ class Plan(NamedTuple):
 
     @property
     def separate_flavours(self) -> list[str]:
-        """Those with an install tree of their own. With no HIP build, the first one has debian/tmp."""
+        """Returns those with an install tree of their own. With no HIP build, the first one has debian/tmp."""
         return [build.flavour for build in self.builds[1:] if build.flavour]
 
     def require_unchanged(self, *, start: bool = False) -> None:
-        """What an earlier run built must not be taken for what this one asks for."""
+        """Raises an error if an earlier run built something else, which would be taken for this one's."""
         summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
         started = state.load(state.STARTED, list[str])
         if started is None and start:

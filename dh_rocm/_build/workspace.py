@@ -26,7 +26,9 @@ class Workspace:
 
     @staticmethod
     def all() -> Iterator["Workspace"]:
-        for name in sorted(os.listdir(_PARKED)) if os.path.isdir(_PARKED) else ():
+        if not os.path.isdir(_PARKED):
+            return
+        for name in sorted(os.listdir(_PARKED)):
             if place := files.read(f"{_PARKED}/{name}/place"):
                 yield Workspace(place)
 
@@ -65,12 +67,15 @@ class Workspace:
             raise Error(f"{self.place} is on another file system than debian/. Give -B a folder in the tree.") from None
 
     def keep_claim(self, key: str) -> None:
-        """A step may have emptied the folder, as 'git clean' or 'rm -rf' in a Makefile does."""
+        """Marks the folder as this build's again.
+
+        A step may have emptied the folder, as 'git clean' or 'rm -rf' in a Makefile does.
+        """
         if self._occupant() != key:
             files.write(f"{self.place}/{_MARKER}", key)
 
     def copy_source(self, keys: Sequence[str]) -> None:
-        """For builds that write into the source tree. What hooks changed since the last step is copied too."""
+        """Gives each build a copy of the source to write into. What hooks changed since the last step is copied too."""
         manifest = f"{self._parking}/source.json"
         known = state.load(manifest, dict[str, list[int]]) or {}
         current = dict(_source_files())
@@ -83,9 +88,10 @@ class Workspace:
                     os.makedirs(f"{root}/{path}", exist_ok=True)
                 elif is_new or known.get(path) != stamp:
                     files.copy(path, f"{root}/{path}")
-            for name in filter(os.path.exists, reversed(_NOT_COPIED)) if is_new else ():
-                files.remove(f"{root}/{name}")
-                os.symlink(os.path.abspath(name), f"{root}/{name}")
+            if is_new:
+                for name in filter(os.path.exists, reversed(_NOT_COPIED)):
+                    files.remove(f"{root}/{name}")
+                    os.symlink(os.path.abspath(name), f"{root}/{name}")
         state.save(manifest, current)
 
     def _occupant(self) -> str:
@@ -93,7 +99,7 @@ class Workspace:
 
 
 def _source_files() -> Iterator[tuple[str, list[int]]]:
-    """Each with a stamp that changes when it does; a folder's is empty."""
+    """Yields each path of the source with a stamp that changes when it does. A folder's is empty."""
     for top in sorted(set(os.listdir(".")) - set(_NOT_COPIED)):
         below = (f"{top}/{path}" for path, _ in files.walk(top)) if files.is_folder(top) else ()
         for path in (top, *below):

@@ -14,7 +14,7 @@ _CODE_OBJECT_TAGS = (
 
 
 def device_code_overrides(package: Package, multiarch: str, *, has_field: bool) -> dict[str, list[str]]:
-    """The contexts of each tag."""
+    """Returns the contexts of each tag."""
     tags = {"unknown-field": [spelled_by_dpkg(FIELD)]} if has_field else {}
     if paths := package.binaries_where(lambda contents: contents.form == CODE_OBJECT):
         contexts = [_context(path, multiarch) for path in paths]

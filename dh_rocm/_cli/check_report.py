@@ -68,7 +68,7 @@ def _loaded(verdict: Verdict, row: Row, loading: Loading | None) -> list[Target]
 
 
 def _print_what_was_loaded(verdict: Verdict, loading: Loading) -> None:
-    """Where the runtime was asked nothing at all, not-loaded has said so already."""
+    """Prints what the runtime loaded. Where it was asked nothing at all, not-loaded has said so already."""
     print(f"\nJudged by {' and '.join(sorted(loading.runtimes))} on stand-in GPUs. No kernel was executed.")
     for row in verdict.rows:
         served = [target for target in row.expected if verdict.cell(row, target.processor) is Cell.SERVED]

@@ -58,7 +58,7 @@ def run(options: Namespace) -> int:
 
 
 def _check_for_build(config: Config, report: Messages) -> None:
-    """The whole file, whichever packages the build makes."""
+    """Requires the whole file to be current, whichever packages the build makes."""
     if warning := stanzas.require_current(config):
         report.warn(warning)
     if left_out := beyond_this_compiler(config):
@@ -75,7 +75,7 @@ def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
 
 
 def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
-    """Only those that all the code covers: any other would fail the next build."""
+    """Returns the targets that all the code covers: any other would fail the next build."""
     from .._check.rules.coverage import measured_targets
     from .._check.subject import Subject
     from .._formats.model import Effort

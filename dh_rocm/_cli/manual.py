@@ -13,7 +13,7 @@ from . import spec
 
 
 def manual_files() -> dict[str, str]:
-    """By path in the output folder."""
+    """Returns the text of each generated file, by its path in the output folder."""
     values = {
         "version": __version__,
         "roff": _roff,

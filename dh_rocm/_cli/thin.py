@@ -77,7 +77,7 @@ def _thin(package: Package, targets: list[Target], options: Namespace, progress:
 
 
 def _output(source: str, given: str, file_name: str) -> str:
-    """As with cp, a file may be written into a folder."""
+    """Returns the path to write. As with cp, a file may be written into a folder."""
     is_folder = os.path.isdir(source)
     output = os.path.join(given, file_name) if os.path.isdir(given) and not is_folder else given
     real_source, real_output = os.path.realpath(source), os.path.realpath(output)

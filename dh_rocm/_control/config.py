@@ -85,7 +85,7 @@ class Config(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """One build, and nothing to split or to supersede."""
+        """Whether there is one build, and nothing to split or to supersede."""
         stanzas = [binary.stanza for binary in self.binaries]
         has_parts = any(stanza.has(fields.LAYOUT) or ROCM_DEPENDS in stanza.get("Depends") for stanza in stanzas)
         return not (self.per_target or self.flavours or self.generated or has_parts)

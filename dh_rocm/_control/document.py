@@ -69,7 +69,7 @@ def read_document() -> Document:
 
 
 def remember(document: Document) -> None:
-    """For the later steps of a build: importing python-debian would be a third of each one's cost."""
+    """Stores the document for a build's later steps. Importing python-debian would be a third of each one's cost."""
     state.save(_REMEMBERED, document)
 
 

@@ -24,7 +24,10 @@ def substvars(package: str) -> dict[str, str]:
 
 
 def set_substvars(package: str, values: Mapping[str, str]) -> None:
-    """Every other line stays. Ours are optional, so that dpkg does not warn where a stanza has no use for one."""
+    """Sets these variables in the package's substvars file.
+
+    Every other line stays. Ours are optional, so that dpkg does not warn where a stanza has no use for one.
+    """
     path = f"debian/{package}.substvars"
     lines, operators = [], {}
     for line in filter(None, files.read(path).split("\n")):
@@ -39,7 +42,7 @@ def set_substvars(package: str, values: Mapping[str, str]) -> None:
 
 
 def snippets(package: str, script: str) -> list[tuple[str, str]]:
-    """Each with the helper that added it."""
+    """Returns the snippets for a maintainer script, each with the helper that added it."""
     paths = (f"debian/{package}.{script}.debhelper", f"{GENERATED}/{package}/{script}.service")
     return [(match["helper"], match["text"]) for match in _SNIPPET.finditer("".join(map(files.read, paths)))]
 
@@ -84,6 +87,6 @@ def install_logs(package: str) -> list[str]:
 
 
 def installed_from(packages: Iterable[str]) -> list[str]:
-    """The files and folders that debhelper's commands took for these packages."""
+    """Returns the files and folders that debhelper's commands took for these packages."""
     logs = [log for package in packages for log in install_logs(package)]
     return [os.path.normpath(line) for log in logs for line in files.read(log).split("\n") if line.strip()]

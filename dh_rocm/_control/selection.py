@@ -19,7 +19,7 @@ KNOWN_DEFAULT = "DH_ROCM_INTERNAL_DEFAULT"  # set by the sequence, so that rocm-
 
 
 def distribution_targets() -> TargetList:
-    """The ROCm team's list. Without their tool, a copy of it, chosen as the tool would."""
+    """Returns the ROCm team's list. Without their tool, a copy of it, chosen as the tool would."""
     if os.environ.get(KNOWN_DEFAULT):
         return _parse(os.environ[KNOWN_DEFAULT], KNOWN_DEFAULT)
     if shutil.which(_TEAMS_TOOL):
@@ -32,7 +32,10 @@ def distribution_targets() -> TargetList:
 
 
 def source_targets(config: Config) -> TargetList:
-    """The same on every machine of a distribution, because package names come from it."""
+    """Returns the source's targets.
+
+    They are the same on every machine of a distribution, because package names come from them.
+    """
     try:
         return config.targets.resolved(distribution_targets().targets if config.targets.has_default else ())
     except TargetListError as failure:
@@ -64,7 +67,10 @@ def build_targets(config: Config) -> TargetList:
 
 
 def beyond_this_compiler(config: Config) -> list[Target]:
-    """A package for unstable is often tried on Debian 12, whose device libraries lack the newer GPUs."""
+    """Returns the targets to leave out of a build here.
+
+    A package for unstable is often tried on Debian 12, whose device libraries lack the newer GPUs.
+    """
     is_tried_here = _suite() in ("unstable", "sid", "UNRELEASED") and host_codename() == "bookworm"
     if not (config.targets.has_default and is_tried_here) or shutil.which(_TEAMS_TOOL):
         return []
@@ -73,7 +79,7 @@ def beyond_this_compiler(config: Config) -> list[Target]:
 
 
 def stored_processors(config: Config) -> list[str]:
-    """Those that the generated stanzas were written for, in the order of that list."""
+    """Returns those that the generated stanzas were written for, in the order of that list."""
     for stanza in config.generated:
         if stanza.package == Family(stanza.get(GENERATED_FROM)).for_all:
             listed = stanza.get("Description").rpartition("AMD GPUs:")[2].partition(".")[0]
@@ -82,7 +88,10 @@ def stored_processors(config: Config) -> list[str]:
 
 
 def _with_packages(config: Config, listed: TargetList) -> TargetList:
-    """The distribution may have added a target since, and a build cannot add a part for it."""
+    """Returns the listed targets that debian/control has packages for.
+
+    The distribution may have added a target since, and a build cannot add a part for it.
+    """
     needs_parts = any(binary.layout is LayoutName.SPLIT for binary in config.binaries)
     stored = stored_processors(config) if needs_parts else []
     if not (config.targets.has_default and stored):

@@ -33,7 +33,7 @@ def run_step(call: Call) -> int:
 
 
 def run_command(call: Call, command: Sequence[str], *, needs_gpu: bool) -> None:
-    """dh_rocm_run. `call` is as dh_auto_build would have it."""
+    """Does the work of dh_rocm_run. `call` is as dh_auto_build would have it."""
     plan = call.plan()
     plan.require_unchanged(start=not call.no_act)
     step = _Command(call, plan, command, needs_gpu=needs_gpu)
@@ -106,7 +106,7 @@ class _Step:
         return self._call.run(options, arguments, environment)
 
     def _settings(self, build: Build) -> tuple[list[str], dict[str, str]] | None:
-        """The arguments and the environment; None if the build is to be skipped."""
+        """Returns the arguments and the environment; None if the build is to be skipped."""
         environment = dict(os.environ)
         if self._needs_gpu:
             from .._build.gpu_gate import gate_for

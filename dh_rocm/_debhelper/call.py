@@ -50,7 +50,7 @@ class Call:
 
     @classmethod
     def ask(cls, command: str, arguments: Sequence[str], messages: Messages) -> Self | None:
-        """None if there is no package to act on."""
+        """Returns the call as debhelper understands it, or None if there is no package to act on."""
         try:
             facts = programs.output(["perl", f"{HERE}/front.pl", "print", command, *arguments])
         except Error as failure:
@@ -61,7 +61,7 @@ class Call:
 
     @property
     def build_system(self) -> "BuildSystem":
-        """Only a dh_auto_* call has one."""
+        """The build system, which only a dh_auto_* call has."""
         from .._build.system import BuildSystem
 
         facts = self._facts
@@ -177,7 +177,7 @@ def skipping(packages: Iterable[str]) -> list[str]:
 
 
 def _parse(words: Iterable[str]) -> dict[str, list[str]]:
-    """A key alone starts its list of values, and each key=value adds one."""
+    """Returns the values of each key. A key alone starts its list of values, and each key=value adds one."""
     facts: dict[str, list[str]] = {}
     for word in words:
         key, has_value, value = word.partition("=")

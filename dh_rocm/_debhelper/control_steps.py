@@ -36,7 +36,10 @@ def builddeb(call: Call) -> int:
 
 
 def gencontrol(call: Call) -> int:
-    """Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym."""
+    """Runs dh_gencontrol, and then amends what it wrote.
+
+    Fields are set afterwards: as options they would need a run for each package, and would reach its -dbgsym.
+    """
     stored = StoredPlan()
     if call.no_act:
         call.become(skipping(stored.unbuilt))
@@ -54,7 +57,7 @@ def gencontrol(call: Call) -> int:
         written += behind
 
     def is_former_member(package: str) -> bool:
-        """Without a clean in between, debian/files still lists the packages of an earlier layout."""
+        """Returns True for a package of an earlier layout, which debian/files lists until a clean."""
         return package in stored.unbuilt or (package not in call.trees and bool(parent_among(package, call.trees)))
 
     binary_control.unlist(is_former_member)
@@ -67,7 +70,7 @@ def gencontrol(call: Call) -> int:
 
 
 def _members_behind(call: Call, plan: FamilyPlan, written: list[str]) -> list[str]:
-    """The generated packages that still need a control file, or one with P's version."""
+    """Returns the generated packages that still need a control file, or one with P's version."""
     parent, *members = (package.name for package in plan.packages)
     if parent in written and followers(call, plan):
         return members
@@ -78,7 +81,7 @@ def _members_behind(call: Call, plan: FamilyPlan, written: list[str]) -> list[st
 
 
 def _follow_parent(call: Call, plan: FamilyPlan, members: list[str]) -> int:
-    """They get P's version and the call's variables, since their stanzas are made from P's."""
+    """Runs dh_gencontrol for members, with P's version and the call's variables: their stanzas come from P's."""
     variables = [word for word in call.passed_on if word.startswith("-V")]
     version = binary_control.version_in(call.trees[plan.family.name])
     for_members = call.changed([f"-p{member}" for member in members], members)

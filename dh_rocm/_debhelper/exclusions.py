@@ -6,7 +6,7 @@ from .._split.applied import Applied
 
 
 def by_place(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
-    """For a helper that sees the split trees: the files that -X names by their ordinary paths."""
+    """Returns -X options for a helper that sees the split trees, where -X names a file's ordinary path."""
     files = []
     for applied in stanzas:
         for path, file in applied.places():
@@ -16,7 +16,7 @@ def by_place(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
 
 
 def by_ordinary_path(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
-    """For a helper that sees whole packages: the files that -X names by their prefix or generated package."""
+    """Returns the paths to exclude from whole packages, where -X names a prefix or a generated package."""
     paths = []
     for applied in stanzas:
         of_split_trees = [text for text in excluded if "rocm-targets" in text or f"{applied.root}-" in text]

@@ -29,7 +29,7 @@ def with_followers(call: Call, stored: StoredPlan) -> Call:
 
 
 def exclusions_by_place(call: Call, stored: StoredPlan) -> list[str]:
-    """What the call's -X means for files that the split has moved."""
+    """Returns what the call's -X means for files that the split has moved."""
     if not call.excluded or not stored.families:
         return []
     from .._split.applied import load_applied

@@ -11,7 +11,7 @@ from .._system import files
 
 
 def run_on_each_view(listings: Mapping[str, Listing], processors: list[str], run: Callable[[str], int]) -> int:
-    """`listings` are by tree, and `run` is given the processor. Returns the first status that is not 0."""
+    """Runs a helper once for each processor, and returns the first status that is not 0. `listings` are by tree."""
     folders = {tree: installs.begin_merge() for tree in listings}
     for tree, listing in listings.items():
         for processor in processors:
@@ -30,7 +30,10 @@ def run_on_each_view(listings: Mapping[str, Listing], processors: list[str], run
 
 
 def _view(listing: Listing, processor: str, tree: str, view: str) -> list[Operation]:
-    """Shared files are hard links, so a helper that edits one in place meets it again. Helpers are idempotent."""
+    """Returns the operations that make one processor's view.
+
+    Shared files are hard links, so a helper that edits one in place meets it again. Helpers are idempotent.
+    """
     draft = Draft(tree)
     draft.make_folder(view)
     for folder in listing.empty_folders(processor):

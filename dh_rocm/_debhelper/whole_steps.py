@@ -54,7 +54,7 @@ def split_after_hooks(call: Call) -> int:
 
 
 def _split_stanzas(call: Call, stored: StoredPlan) -> dict[str, Applied]:
-    """Those whose files the call would meet away from their ordinary paths."""
+    """Returns the stanzas whose files the call would meet away from their ordinary paths."""
     stanzas = {}
     for name, plan in stored.families.items():
         applied = load_applied(name) if any(package.name in call.acted for package in plan.packages) else None
@@ -64,7 +64,7 @@ def _split_stanzas(call: Call, stored: StoredPlan) -> dict[str, Applied]:
 
 
 def _source(call: Call, stanzas: dict[str, Applied]) -> Source:
-    """The split's own options count, and not this helper's."""
+    """Returns the source as the split saw it, with the split's own options and not this helper's."""
     no_scripts = any(applied.no_scripts for applied in stanzas.values())
     return describe_source(call, call.plan())._replace(excluded=(), no_scripts=no_scripts)
 

@@ -90,7 +90,7 @@ def read_topology(environment: Mapping[str, str] | None = None) -> Topology:
 
 
 def native_targets(gpus: list[Gpu], held: Collection[Target], codename: str) -> list[Target]:
-    """What the runtime of this distribution will look for, given what there is."""
+    """Returns what the runtime of this distribution will look for, given what there is."""
     targets = []
     for gpu in gpus:
         if not any(serves(target.processor, gpu.processor) for target in held):
@@ -175,7 +175,7 @@ def _hide(topology: Topology, variable: str, value: str) -> None:
 
 
 def _properties(path: str) -> dict[str, int]:
-    """Empty if they cannot be read, as when a device cgroup forbids the GPU."""
+    """Returns a node's properties, or none if they cannot be read, as when a device cgroup forbids the GPU."""
     if not os.path.isfile(path):
         return {}
     try:

@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
 @cache
 def parse_id(text: str) -> Target | None:
-    """A target ID as a compiler writes it, or None if it is not one."""
+    """Returns the target for an ID as a compiler writes it, or None if it is not one."""
     processor, *features = text.split(":")
     if processor != SPIRV and not re.fullmatch(r"gfx\d[0-9a-z-]{1,24}", processor):
         return None
@@ -57,12 +57,12 @@ def in_mode(processor: str, sramecc: str, xnack: str) -> Target:
 
 
 def serves(code: str, gpu: str) -> bool:
-    """Whether code for one processor runs on another, features aside."""
+    """Returns whether code for one processor runs on another, features aside."""
     return code in (gpu, _GENERIC_OF.get(gpu))
 
 
 def serving_targets(gpu: str) -> list[str]:
-    """Its own, and its generic one if it has one."""
+    """Returns a GPU's own target, and its generic one if it has one."""
     return [gpu, _GENERIC_OF[gpu]] if gpu in _GENERIC_OF else [gpu]
 
 
@@ -72,13 +72,16 @@ def members_of(processor: str) -> list[str]:
 
 
 def runs_on(code: Target, gpu: Target) -> bool:
-    """The runtime's rule: a feature that the code leaves out matches either setting."""
+    """Returns whether the runtime takes this code for this GPU.
+
+    A feature that the code leaves out matches either setting.
+    """
     return serves(code.processor, gpu.processor) and code.sramecc in ("", gpu.sramecc) and code.xnack in ("", gpu.xnack)
 
 
 @cache
 def gpu_modes(target: Target) -> frozenset[Target]:
-    """Each way to set up a GPU that `target` stands for."""
+    """Returns each way to set up a GPU that `target` stands for."""
 
     def settings(feature: str, stated: str) -> tuple[str, ...]:
         may_have = has_feature(target.processor, feature) or target.processor not in KNOWN_PROCESSORS
@@ -93,7 +96,7 @@ def gpu_modes(target: Target) -> frozenset[Target]:
 
 @cache
 def served_modes(code: frozenset[Target], expected: frozenset[Target]) -> frozenset[Target]:
-    """The modes of the expected targets in which some of `code` runs."""
+    """Returns the modes of the expected targets in which some of `code` runs."""
     served = set()
     for mode in frozenset().union(*map(gpu_modes, expected)):
         if any(runs_on(target, mode) for target in code):
@@ -102,12 +105,15 @@ def served_modes(code: frozenset[Target], expected: frozenset[Target]) -> frozen
 
 
 def is_covered(expected: Target, served: frozenset[Target]) -> bool:
-    """xnack is off unless the user turns it on, so xnack+ alone does not cover a plain name."""
+    """Returns whether the served modes are enough for a target.
+
+    xnack is off unless the user turns it on, so xnack+ alone does not cover a plain name.
+    """
     return any(expected.xnack or mode.xnack != "+" for mode in gpu_modes(expected) & served)
 
 
 def uncovered(asked: Iterable[Target], held: Iterable[Target]) -> list[Target]:
-    """The targets that code for `held` does not cover."""
+    """Returns the targets that code for `held` does not cover."""
     asked = list(asked)
     served = served_modes(frozenset(held), frozenset(asked))
     return [target for target in asked if not is_covered(target, served)]
@@ -136,7 +142,7 @@ def covered_by_all(lists: Collection[Collection[Target]]) -> list[Target]:
 
 
 def in_order(targets: Iterable[Target]) -> list[Target]:
-    """Without repeats, in Debian's order: gfx908 gfx90a gfx1010."""
+    """Returns the targets without repeats, in Debian's order: gfx908 gfx90a gfx1010."""
     return sorted(set(targets), key=lambda target: (version_of(target.processor), target))
 
 
@@ -160,10 +166,10 @@ def products(processor: str) -> str:
 
 
 def served_by_any(processors: Collection[str], targets: Iterable[Target]) -> list[Target]:
-    """Those of the targets on which code for one of these processors runs, features aside."""
+    """Returns those of the targets on which code for one of these processors runs, features aside."""
     return [target for target in targets if not set(serving_targets(target.processor)).isdisjoint(processors)]
 
 
 def variants_of(processor: str, targets: Iterable[Target]) -> list[Target]:
-    """The processor with the features that the targets give it, or plain if it is not among them."""
+    """Returns the processor with the features that the targets give it, or plain if it is not among them."""
     return [target for target in targets if target.processor == processor] or [Target(processor)]

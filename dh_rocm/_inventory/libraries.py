@@ -59,7 +59,7 @@ def read_linking(file: str) -> Linking | None:
 
 
 def needed_libraries(file: str) -> Libraries:
-    """All that it needs, directly or not. A name is looked up once, for the first file that asks for it."""
+    """Returns all that it needs, directly or not. A name is looked up once, for the first file that asks for it."""
     libraries = Libraries([], [])
     first = read_linking(file)
     if first is None:
@@ -115,7 +115,7 @@ def _expanded(folder: str, place: str) -> str:
 
 
 def _search_path(place: str, linking: Linking, inherited: list[str]) -> tuple[list[str], list[str]]:
-    """The folders that come before the system's, and those that the file's own libraries inherit."""
+    """Returns the folders that come before the system's, and those that the file's own libraries inherit."""
     own = [_expanded(folder, place) for folder in linking.run_path]
     from_environment = _from_environment()
     if own and not linking.is_run_path_inherited:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 
 def followed_by_related(name: str, needs: Mapping[str, set[str]], choosing: Collection[str]) -> dict[str, list[str]]:
-    """The stanzas that dependencies connect with `name`, libraries first, each with those whose target it follows.
+    """Returns the stanzas that dependencies connect with `name`, libraries first, each with those that it follows.
 
     `needs` has each stanza's direct dependencies. Only those that are `choosing` a target are in the result.
     """

@@ -21,7 +21,7 @@ def own_relations(parent: str, version: str = relations.OWN_VERSION) -> Relation
 
 
 def stands_in_for(fields: Mapping[str, str]) -> tuple[str, list[str]] | None:
-    """P and the processors in the package's name, if these fields, by lower-case name, are a thin package's."""
+    """Returns P and the processors in the package's name, if these fields, by lower-case name, are a thin package's."""
     match = _GPUS_IN_NAME.fullmatch(fields.get("package", ""))
     if match and all(
         match["parent"] in relations.packages_in(fields.get(name, "")) for name in ("provides", "conflicts")
@@ -37,7 +37,7 @@ def readdressed_script(text: str, parent: str, package: str) -> str:
 
 
 def lintian_tags(parent: str, paths: Iterable[str]) -> list[str]:
-    """Those that are wrong about a copy of P's files."""
+    """Returns the tags that lintian wrongly gives a copy of P's files."""
     tags = set()
     for path in paths:
         if path.startswith(f"usr/share/doc/{parent}/changelog"):

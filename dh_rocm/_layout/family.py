@@ -48,18 +48,18 @@ class Family(NamedTuple):
 
 
 def processor_of(package: str) -> str | None:
-    """The processor in a part's name."""
+    """Returns the processor in a part's name."""
     match = _NAMED_FOR_GPUS.fullmatch(package)
     return match["processor"] if match else None
 
 
 def parent_of(package: str) -> str | None:
-    """P, for a part or P-gfx-all. The name P-common does not prove that a package is generated."""
+    """Returns P, for a part or P-gfx-all. The name P-common does not prove that a package is generated."""
     match = _NAMED_FOR_GPUS.fullmatch(package)
     return match["parent"] if match else None
 
 
 def parent_among(package: str, parents: Collection[str]) -> str | None:
-    """Which of `parents` has this package in its family."""
+    """Returns which of `parents` has this package in its family."""
     candidates = (parent_of(package) or package, package.removesuffix(_COMMON))
     return next((name for name in candidates if name in parents), None)

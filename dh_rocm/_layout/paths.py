@@ -16,34 +16,37 @@ def in_prefix(path: str, prefix: str) -> str:
 
 
 def conffile_of(path: str, processor: str) -> str | None:
-    """Where a per-target file under /etc is kept, since dpkg protects an administrator's edits only there."""
+    """Returns where a per-target file under /etc is kept, since dpkg protects an administrator's edits only there."""
     return f"etc/rocm-targets/{processor}/{path.removeprefix('etc/')}" if path.startswith("etc/") else None
 
 
 def ordinary_path(path: str) -> str:
-    """Where a file of a prefix appears through the alternatives."""
+    """Returns where a file of a prefix appears through the alternatives."""
     match = _PREFIX.match(path)
     return f"usr/{path[match.end() :]}" if match else path
 
 
 def prefix_processor(path: str) -> str | None:
-    """The processor in whose prefix a path is."""
+    """Returns the processor in whose prefix a path is."""
     match = _PREFIX.match(path)
     return match["processor"] if match else None
 
 
 def parents(path: str) -> list[str]:
-    """The folders above a path, outermost first."""
+    """Returns the folders above a path, outermost first."""
     return [path[:index] for index, character in enumerate(path) if character == "/" and index]
 
 
 def link_target(path: str, text: str) -> str:
-    """The path that a link at `path` leads to."""
+    """Returns the path that a link at `path` leads to."""
     return os.path.normpath(os.path.join("/", os.path.dirname(path), text)).lstrip("/")
 
 
 def link_text(path: str, target: str) -> str:
-    """The text of a link at `path`. Debian Policy wants it relative within a top-level folder, and else absolute."""
+    """Returns the text of a link at `path`.
+
+    Debian Policy wants it relative within a top-level folder, and else absolute.
+    """
     if path.partition("/")[0] != target.partition("/")[0]:
         return f"/{target}"
     return os.path.relpath(f"/{target}", f"/{os.path.dirname(path)}")

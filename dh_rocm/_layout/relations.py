@@ -15,7 +15,7 @@ def alternatives(clause: str) -> list[str]:
 
 
 def package_of(relation: str) -> str:
-    """Empty for a substvar."""
+    """Returns the name in a relation, which is empty for a substvar."""
     return re.split(r"[^a-z0-9+.-]", relation, maxsplit=1)[0]
 
 
@@ -46,7 +46,7 @@ def joined(*several: Mapping[str, list[str]]) -> dict[str, list[str]]:
 
 
 def renamed(relation: str, package: str) -> str:
-    """The same version, architectures and profiles, for another package."""
+    """Returns the same version, architectures and profiles, for another package."""
     return package + relation.removeprefix(package_of(relation))
 
 
@@ -60,5 +60,5 @@ def with_names(clause: str, new_names: Mapping[str, str]) -> str:
 
 
 def without(packages: Collection[str], given: Iterable[str]) -> list[str]:
-    """The clauses that are about other packages."""
+    """Returns the clauses that are about other packages."""
     return [clause for clause in given if package_of(clause) not in packages]

@@ -95,7 +95,7 @@ def after_step(folder: BuildFolder, *, lend: bool) -> None:
 
 
 def _only_in_others(folder: BuildFolder) -> Iterator[tuple[str, str]]:
-    """Each folder comes before its contents."""
+    """Yields what only the later targets' build folders have, each folder before its contents."""
     is_folder = {"": True} | {path: entry.is_dir(follow_symlinks=False) for path, entry in files.walk(folder.first)}
     for other in folder.folders.values():
         for path, entry in files.walk(other):

@@ -44,7 +44,7 @@ class Merge(NamedTuple):
 
 
 def begin_merge() -> str:
-    """A folder for the targets' trees. It stays without a manifest if the step does not finish."""
+    """Returns a folder for the targets' trees. It stays without a manifest if the step does not finish."""
     os.makedirs(_ROOT, exist_ok=True)
     folder = f"{_ROOT}/{len(os.listdir(_ROOT)):04}"
     os.mkdir(folder)
@@ -52,14 +52,20 @@ def begin_merge() -> str:
 
 
 def merge_installs(folder: str, processors: list[str], destination: str, wanted_by_all: Collection[str] = ()) -> None:
-    """`wanted_by_all` names the folders that the packaging has made, whichever targets upstream makes them for."""
+    """Merges what upstream installed for each target.
+
+    `wanted_by_all` names the folders that the packaging has made, whichever targets upstream makes them for.
+    """
     merge = _merge(folder, processors, destination, ())
     merge.folders.update({path: processors for path in wanted_by_all if path in merge.folders})
     put_stand_ins(folder, merge._replace(is_upstreams=True))
 
 
 def merge_views(folder: str, processors: list[str], destination: str, per_target: Collection[str]) -> None:
-    """What was `per_target` stays so, since earlier steps have counted on it."""
+    """Merges the views that a helper has worked on.
+
+    What was `per_target` stays so, since earlier steps have counted on it.
+    """
     put_stand_ins(folder, _merge(folder, processors, destination, per_target))
 
 
@@ -130,7 +136,7 @@ def has_installs() -> bool:
 
 
 def load_merges(processors: Sequence[str]) -> list[Merge]:
-    """Oldest first."""
+    """Returns the merges so far, oldest first."""
     merges = []
     names = sorted(os.listdir(_ROOT)) if has_installs() else []
     for name in names:

@@ -44,7 +44,7 @@ class Origins:
                 self._by_name[os.path.basename(place)].append(candidate)
 
     def trace(self, file: str) -> Origin | None:
-        """None if the file equals nothing that it could have come from."""
+        """Returns where a file came from, or None if it equals nothing that it could have come from."""
         name, size = os.path.basename(file), os.lstat(file).st_size
         candidates = [candidate for candidate in self._by_size[size] if candidate.file != file]
         origins = [candidate.origin() for candidate in candidates if files.have_same_content(file, candidate.file)]
@@ -65,7 +65,7 @@ class Origins:
 
     @cached_property
     def empty_stand_ins(self) -> list[str]:
-        """Those whose file has content for another target."""
+        """Returns the empty stand-ins whose file has content for another target."""
         variants = [variant for candidate in self._by_size[0] if (variant := candidate.origin().variant)]
         return [variant.stand_in for variant in variants if any(map(_size, variant.copies.values()))]
 
@@ -92,7 +92,10 @@ class Origins:
 
     @cached_property
     def _source_files(self) -> dict[int, list[str]]:
-        """By size. What has appeared since the build began may be a hook's copy of a per-target file."""
+        """The source's files, by size.
+
+        What has appeared since the build began may be a hook's copy of a per-target file.
+        """
         skipped = {".git", ".pc", "debian/tmp", "debian/.debhelper", *self._source.trees.values()}
         skipped.update(folder.place for folder in self._source.build_folders)
         began = state.when_build_began()
@@ -105,7 +108,7 @@ class Origins:
 
     @cached_property
     def _gone(self) -> dict[str, list[tuple[BuiltFiles, str]]]:
-        """By stamp, which mv keeps."""
+        """The built files that are no longer in their place, by stamp, which mv keeps."""
         by_stamp = defaultdict(list)
         for built in self._built:
             for path, stamp in built.gone.items():
@@ -155,7 +158,7 @@ def _origin_behind_link(built: BuiltFiles, path: str) -> Origin:
 
 
 def _was_rewritten(built: BuiltFiles, path: str) -> bool:
-    """Whether a build in a copy of the source has changed this file of the source."""
+    """Returns whether a build in a copy of the source has changed this file of the source."""
     stamp = files.stamp(path)
     return bool(stamp) and any(files.stamp(copy) != stamp for copy in built.copies(path).values())
 
@@ -166,7 +169,7 @@ def _rewritten_origin(built: BuiltFiles, path: str) -> Origin:
 
 
 def _only(file: str, origins: list[Origin]) -> Origin:
-    """The first, if all would give each target the same file."""
+    """Returns the first origin, if all would give each target the same file."""
     first = next((origin for origin in origins if not origin.refusal), origins[0])
     if first.refusal:
         raise Error(f"{file} differs between targets, and {first.refusal}")

@@ -50,7 +50,7 @@ class StandIns:
         return known or self._source.processors
 
     def find(self, root: str, path: str) -> Variant | None:
-        """None for a file that is the same for every target."""
+        """Returns each target's copy of a file, or None if it is the same for every target."""
         file = f"{root}/{path}"
         known, stamp = self._by_place.get(file), files.stamp(file)
         if known == stamp or (known is None and stamp in self._stamps_by_path[path]):
@@ -67,7 +67,10 @@ class StandIns:
         return variant
 
     def _trace(self, file: str, expected: list[Variant]) -> Variant | None:
-        """`expected` has the variants whose path the file has, and not their bytes."""
+        """Finds a file's variant by its bytes.
+
+        `expected` has the variants whose path the file has, and not their bytes.
+        """
         if origin := self._origins.trace(file):
             return origin.variant
         # A link can only have been replaced, and that is meant for every target.
@@ -78,7 +81,9 @@ class StandIns:
         return None
 
     def doubts(self, names_in_packages: Collection[str]) -> Iterator[str]:
-        """After every package has been searched: the files that look like an edited copy of a per-target one.
+        """Yields a warning for each file that looks like an edited copy of a per-target one.
+
+        Every package must have been searched.
 
         `names_in_packages` has the per-target files that an earlier step has found already.
         """

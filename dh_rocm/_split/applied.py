@@ -20,7 +20,7 @@ class Applied(NamedTuple):
     no_scripts: bool
 
     def places(self) -> Iterator[tuple[str, str]]:
-        """The ordinary path of each file that is not at that path in P, and where it is."""
+        """Yields the ordinary path of each file that is not at that path in P, and where it is."""
         yield from ((path, f"{tree}/{path}") for path, tree in self.moved.items())
         per_target = self.listing.per_target if self.listing else {}
         for path, copies in per_target.items():

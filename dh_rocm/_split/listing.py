@@ -42,7 +42,7 @@ class Listing(NamedTuple):
         return {path: copies[processor] for path, copies in self.per_target.items() if processor in copies}
 
     def empty_folders(self, processor: str) -> list[str]:
-        """Those that one target has, with nothing in them."""
+        """Returns the folders that one target has, with nothing in them."""
         folders = [path for path, folder in self.folders.items() if processor in folder.processors]
         filled = set(map(os.path.dirname, [*self.shared, *self.own(processor), *folders]))
         return [path for path in folders if path not in filled]

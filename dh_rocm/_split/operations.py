@@ -110,7 +110,7 @@ class Draft:
         self._copied: dict[str, str] = {}  # by inode
 
     def make_folder(self, folder: str, attributes: Attributes | None = None) -> None:
-        """Without `attributes`, a folder that is there stays as it is, and a new one is a plain one."""
+        """Plans a folder. Without `attributes`, a folder that is there stays as it is, and a new one is a plain one."""
         if folder in self._folders or not folder.strip("/"):
             return
         is_file_on_disk = os.path.lexists(folder) and not os.path.isdir(folder)

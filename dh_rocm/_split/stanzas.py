@@ -25,7 +25,10 @@ def updated_text(config: Config, skipped: Collection[str] = (), processors: list
 
 
 def require_current(config: Config) -> str:
-    """For a build. Returns a warning if only the distribution's list has changed, which must not stop a rebuild."""
+    """Stops a build if the stanzas are stale.
+
+    Returns a warning instead if only the distribution's list has changed, which must not stop a rebuild.
+    """
     stored = stored_processors(config) if config.targets.has_default else []
     text = config.document.text
     is_as_stored = bool(stored) and updated_text(config, processors=stored) == text

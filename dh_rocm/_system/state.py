@@ -61,5 +61,5 @@ def flavour_tree(flavour: str) -> str:
 
 
 def when_build_began() -> int:
-    """In nanoseconds."""
+    """Returns the time in nanoseconds."""
     return os.stat(STARTED).st_mtime_ns if os.path.exists(STARTED) else time.time_ns()

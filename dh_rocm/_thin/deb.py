@@ -62,7 +62,7 @@ class ThinDeb:
         return name.replace("/", "_")
 
     def write(self, output: str | None) -> None:
-        """With no output, it only fills the report."""
+        """Writes the package. With no output, it only fills the report."""
         with opened(self._package.origin) as window, tempfile.TemporaryFile() as data:
             members = {name.partition(".")[0]: body for name, body in reversed(list(ar.members(window))) if body}
             with _archive(data if output else None) as archive:
@@ -97,7 +97,10 @@ class ThinDeb:
         self.report.add_untouched(self._selection._replace(dropped=sorted(dropped)), sizes)
 
     def _files_to_drop(self) -> set[str]:
-        """A file's bytes come with its first name, so that name stays for the sake of any other."""
+        """Returns the paths to leave out.
+
+        A file's bytes come with its first name, so that name stays for the sake of any other.
+        """
         dropped = set(self._selection.dropped)
         return dropped - {first for path, first in self._package.hard_links.items() if path not in dropped}
 
@@ -113,7 +116,10 @@ class ThinDeb:
                 self._add(archive, thin, Window.of_file(file.fileno(), thin.size).chunks())
 
     def _add_own_description(self, archive: tarfile.TarFile, member: tarfile.TarInfo, stream: TarStream) -> bool:
-        """Debian Policy wants a copyright file and a changelog under each package's own name."""
+        """Copies a document under the thin package's name, and returns whether it was one.
+
+        Debian Policy wants a copyright file and a changelog under each package's own name.
+        """
         documents, path = f"usr/share/doc/{self._package.name}", inner_path(member.name)
         is_required = path.startswith((f"{documents}/copyright", f"{documents}/changelog")) and path.count("/") == 4
         if member.islnk() or not (is_required or path == documents):
@@ -208,7 +214,7 @@ def _changed(member: tarfile.TarInfo, **values: Any) -> tarfile.TarInfo:
 
 @contextmanager
 def _archive(file: IO[bytes] | None) -> Iterator[tarfile.TarFile]:
-    """A tar archive that is compressed into the file, on all cores."""
+    """Opens a tar archive that is compressed into the file, on all cores."""
     if file and not shutil.which("xz"):
         raise Error("xz is not installed. Install xz-utils.")
     command = ["xz", "-6", "-T0"] if file else ["cat"]

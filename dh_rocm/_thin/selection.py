@@ -38,7 +38,7 @@ class Selection(NamedTuple):
 
 
 def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
-    """`remedy` says how to get past a file that lacks a target."""
+    """Returns the files to thin and to leave out. `remedy` says how to get past a file that lacks a target."""
 
     kernels = {path for path, contents in package.readable() if contents.form in LOOSE_FORMS}
     kernel_folders = set(map(os.path.dirname, kernels))

@@ -24,7 +24,10 @@ def for_users(findings: Iterable[Finding], gpus: Sequence[Gpu], subject: Subject
 
 
 def _with_unknown_gpus(findings: list[Finding], gpus: Sequence[Gpu], subject: Subject) -> list[Finding]:
-    """HIP leaves out a GPU that it does not know. That does no harm beside one that it knows, and is fatal without."""
+    """Returns the findings, adjusted for the GPUs that HIP does not know.
+
+    HIP leaves out a GPU that it does not know. That does no harm beside one that it knows, and is fatal without.
+    """
     unknown = [Target(gpu.processor) for gpu in gpus if subject.runtime_lacks(gpu.processor)]
     if not unknown:
         return findings
@@ -70,7 +73,10 @@ def _with_users_remedy(item: Finding, gpus: Sequence[Gpu]) -> Finding:
 
 
 def _hiding(item: Finding, gpus: Sequence[Gpu], other_way: str) -> str:
-    """HIP gives up at the first visible GPU that it has no code for, even if the others have."""
+    """Returns the advice to hide a GPU, where that helps.
+
+    HIP gives up at the first visible GPU that it has no code for, even if the others have.
+    """
     served = [gpu for gpu in gpus if gpu.processor not in _processors(item)]
     if not served:
         return ""
@@ -81,7 +87,7 @@ def _hiding(item: Finding, gpus: Sequence[Gpu], other_way: str) -> str:
 
 
 def as_wrong_choice(item: Finding, family: InstalledFamily, selected: str | None, database: Database) -> Finding:
-    """The same finding, with what to install or select, if another of the family's targets would serve."""
+    """Returns the same finding, with what to install or select, if another of the family's targets would serve."""
     processor = _processors(item)[0]
     if selected and serves(selected, processor):
         return item  # it is the right one, and is broken

@@ -23,7 +23,7 @@ ROCM_PACKAGE = re.compile(rf"libamdhip64(-\d+)?|libhiprtc\d+|{_KERNEL_PACKAGE.pa
 
 
 def installed_targets(packages: Iterable[str]) -> dict[str, list[Target]]:
-    """Only packages that limit the targets are in the result. Before Debian 14, ROCm's own declare nothing."""
+    """Returns the targets of those packages that limit them. Before Debian 14, ROCm's own declare nothing."""
     found: dict[str, list[Target]] = {}
     seen: set[str] = set()
     pending = set(packages)

@@ -144,7 +144,7 @@ class _Check:
         self.measurements.append(Measurement(subject.packages[0], " ".join(spelled(covered))))
 
     def _linked_targets(self, subject: Subject) -> dict[str, list[Target]]:
-        """The targets of each library that it depends on, where they are limited."""
+        """Returns the targets of each library that it depends on, where they are limited."""
         names: set[str] = set()
         for package in subject.packages:
             names |= relations.packages_in(package_files.substvars(package.name).get("shlibs:Depends", ""))
@@ -184,7 +184,10 @@ class _Check:
             self.verdict.add(blamed, [finding("identical-builds", blamed.name, None, cause, self._expected)])
 
     def _is_meant_for_code(self, binary: Binary) -> bool:
-        """A package for one architecture that is empty, or is named for a soname, has lost its code."""
+        """Returns whether a package should have had device code.
+
+        A package for one architecture that is empty, or is named for a soname, has lost its code.
+        """
         paths = self._subjects[binary.name].files
         is_empty = all(path.startswith(("usr/share/doc/", "usr/share/lintian/")) for path in paths)
         return not binary.is_arch_all and (is_empty or bool(re.fullmatch(r"lib.*\d(t64)?", binary.name)))

@@ -21,7 +21,7 @@ from .linked import LibraryCheck
 
 
 def check_installed(names: Sequence[str], request: Request, problems: list[str]) -> Verdict:
-    """With no name, every package that uses ROCm."""
+    """Judges the named packages or, with no name, every package that uses ROCm."""
     database = Database()
     families = [] if names else list(filter(_uses_rocm, database.families))
     for name in names:
@@ -36,7 +36,7 @@ def check_installed(names: Sequence[str], request: Request, problems: list[str])
 
 
 def _uses_rocm(family: InstalledFamily) -> bool:
-    """Before Debian 14, ROCm's own packages declare nothing."""
+    """Returns whether a family is worth checking. Before Debian 14, ROCm's own packages declare nothing."""
     is_split = any(map(processor_of, family.members))
     return bool(family.declared) or is_split or any(map(ROCM_PACKAGE.fullmatch, family.depends))
 
@@ -97,7 +97,10 @@ class _Check:
         return findings
 
     def _explained(self, item: Finding, family: InstalledFamily, view: View) -> Finding:
-        """A link may lead into the prefix of another family, as a -dev package's does."""
+        """Returns the finding, with its remedy on this machine.
+
+        A link may lead into the prefix of another family, as a -dev package's does.
+        """
         real = view.package.real_files.get(item.path or "")
         processor = prefix_processor((root.inside(real) or "/")[1:]) if real else None
         owner = self._database.owner_of(real) if real and processor else None
@@ -109,7 +112,10 @@ class _Check:
 
 
 def _goes_by_prefix(view: View, subject: Subject) -> bool:
-    """Per-target headers and data have no code to tell their GPU by."""
+    """Returns whether only the selected prefix tells which GPU is served.
+
+    Per-target headers and data have no code to tell their GPU by.
+    """
     return bool(view.selected) and view.per_target.isdisjoint(item.path for item in subject.code)
 
 
@@ -121,12 +127,12 @@ def _declared(family: InstalledFamily) -> list[Target]:
 
 
 def _declared_for(family: InstalledFamily, view: View) -> list[Target]:
-    """The selected processor, with the features that the package declares for it."""
+    """Returns the selected processor, with the features that the package declares for it."""
     return variants_of(view.selected or "", _declared(family))
 
 
 def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[Target]:
-    """With no GPU to ask about: those that what is installed and selected claims to serve."""
+    """Returns the targets that the selected files claim to serve, for when there is no GPU to ask about."""
     if view.selected:
         return _declared_for(family, view)
     declared = _declared(family) or subject.implied_targets()

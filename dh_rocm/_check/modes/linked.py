@@ -57,7 +57,7 @@ class LibraryCheck:
         self._subjects: dict[str, Subject] = {}
 
     def follow(self, files: Collection[str], targets: TargetChoice | None) -> Reach:
-        """Without `targets`, the libraries are only measured."""
+        """Judges the libraries that the files need. Without `targets`, they are only measured."""
         needs = list(map(needed_libraries, files))
         found = dict.fromkeys(library for each in needs for library in each.found if library not in files)
         missing = list(dict.fromkeys(name for each in needs for name in each.missing))
@@ -81,12 +81,12 @@ class LibraryCheck:
         return self._subjects[library]
 
     def _found_here(self, packages: list[Package]) -> Subject:
-        """A library that this machine's loader has found gets this machine's runtime too."""
+        """Returns a subject for libraries that this machine's loader has found. They get this machine's runtime too."""
         place = Place.HERE if self._request.place is Place.ANYWHERE else self._request.place
         return Subject(packages, RuntimeFinder(packages, place))
 
     def _kernels_of(self, owner: InstalledFamily) -> Package:
-        """The loose files that the library may open, such as rocBLAS's, and the package's overrides."""
+        """Returns the loose files that the library may open, such as rocBLAS's, and the package's overrides."""
         package = read_view(owner, self._request.effort, _may_be_opened).package
         for path, contents in package.readable():
             if contents.form not in LOOSE_FORMS and not contents.error:

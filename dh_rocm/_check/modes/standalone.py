@@ -21,7 +21,10 @@ from ..verdict import Note, Row, Verdict
 
 
 def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> Verdict:
-    """An upload is complete, so a part that it lacks is missing. Packages named one by one may be a selection."""
+    """Judges files, folders and packages outside a build.
+
+    An upload is complete, so a part that it lacks is missing. Packages named one by one may be a selection.
+    """
     verdict = Verdict()
     selection: list[Package] = []
     for item in inputs:
@@ -73,7 +76,10 @@ class _Batch:
             self._verdict.add(subject, findings)
 
     def _asked_of_thin(self, parent: str, gpus: list[str], asked: list[Target], declared: list[Target]) -> list[Target]:
-        """It must serve the GPUs in its name. Beside P, it need not serve the others that are asked for."""
+        """Returns the targets that a thin package must serve: those in its name.
+
+        Beside P, it need not serve the others that are asked for.
+        """
         is_beside_parent = self._is_upload or any(subject.name == parent for subject in self._subjects)
         if self._request.targets and not is_beside_parent:
             return asked
@@ -83,7 +89,10 @@ class _Batch:
         return own + unnamed if declared else own
 
     def _has_libraries_to_follow(self, subject: Subject) -> bool:
-        """A library is judged by itself, unless it has no code or the question is whether it will run here."""
+        """Returns whether the libraries that it needs are judged too.
+
+        A library is judged by itself, unless it has no code or the question is whether it will run here.
+        """
         if not subject.packages[0].is_loose or not any(item.contents.needed_libraries for item in subject.items):
             return False
         is_program = any(item.contents.is_program for item in subject.items)
@@ -168,7 +177,7 @@ class _Batch:
         return [item._replace(suspicion="The HIP backend was probably off.")]
 
     def _dependencies(self, subject: Subject) -> list[Subject]:
-        """The other subjects that it depends on, directly or not."""
+        """Returns the other subjects that it depends on, directly or not."""
         found = [subject]
         for current in found:
             needed = _depends(current.packages)
@@ -177,7 +186,7 @@ class _Batch:
 
 
 def _named_by_parts(subject: Subject, declared: list[Target]) -> list[Target]:
-    """A part's name is a promise too, whatever its field says."""
+    """Returns the targets in the parts' names, which are a promise too, whatever the field says."""
     named = [processor_of(package.name) for package in subject.packages if package.fields]
     promised = [Target(processor) for processor in named if processor]
     return [each for each in promised if not served_by_any([each.processor], declared)]
@@ -192,7 +201,10 @@ def _note(subject: Subject, *, has_parts: bool) -> Note | None:
 
 
 def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Finding]:
-    """A part can be installed alone, so a sibling's code does not make up for what it declares."""
+    """Returns a finding for each part that declares more than it has.
+
+    A part can be installed alone, so a sibling's code does not make up for what it declares.
+    """
     if not subject.code or len(subject.packages) == 1:
         return []
     reported = {target for item in known if item.tag == "missing-target" for target in item.targets}
@@ -208,7 +220,10 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
 
 
 def _absent_shared_members(subject: Subject) -> list[str]:
-    """Only dh-rocm's own are sure to belong in the upload: another's -common may be for all architectures."""
+    """Returns the shared packages that the subject needs, and that are not at hand.
+
+    Only dh-rocm's own are sure to belong in the upload: another's -common may be for all architectures.
+    """
     family = subject.family
     if not any(family.any_part in package.fields.get("provides", "") for package in subject.packages):
         return []
@@ -224,7 +239,7 @@ def _undeclared(subject: Subject) -> Iterator[Finding]:
 
 
 def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:
-    """The processors whose packages the subject depends on, but which are not at hand."""
+    """Returns the processors whose packages the subject depends on, but which are not at hand."""
     family = subject.family
     absent = [name for name in _depends(subject.packages) - subject.package_names if parent_of(name) == family.name]
     if absent == [family.for_all]:
@@ -233,7 +248,7 @@ def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:
 
 
 def _groups(packages: list[Package]) -> list[list[Package]]:
-    """A family, or the files of one folder that are named for targets; anything else alone."""
+    """Returns what is judged as one: a family, a folder's files that are named for targets, or a lone input."""
     members = [package for package in packages if package.fields and not stands_in_for(package.fields)]
     parents = set(filter(None, (parent_of(package.name) for package in members)))
     groups: dict[object, list[Package]] = defaultdict(list)
@@ -255,6 +270,6 @@ def _depends(packages: Iterable[Package]) -> set[str]:
 
 
 def _is_debug_symbols(package: Package) -> bool:
-    """These copy their package's field, and hold none of its code."""
+    """Returns whether it is a -dbgsym, which copies its package's field and holds none of its code."""
     is_automatic = package.fields.get("auto-built-package") == "debug-symbols"
     return not package.error and (is_automatic or package.fields.get("package", "").endswith("-dbgsym"))

@@ -102,7 +102,10 @@ def each_target_has_the_others_files(question: Question, reported: set[str]) -> 
 
 
 def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
-    """A failed compiler leaves an empty file or a message, and that must not pass for a file without device code."""
+    """Reports each file that is named like a kernel and has no code.
+
+    A failed compiler leaves an empty file or a message, and that must not pass for a file without device code.
+    """
     kernels = [item for item in subject.code if item.contents.form in LOOSE_FORMS]
     with_kernels = {series_of(item.path) for item in kernels if item.naming}
     folders = {os.path.dirname(item.path) for item in kernels}
@@ -137,7 +140,7 @@ def _fault(subject: Subject, package: Package, file: File, *, needs_code: bool) 
 
 
 def _dangles(subject: Subject, package: Package, path: str, end: str) -> bool:
-    """`end` is not in the input, but may be in a package that is not at hand."""
+    """Returns whether a link leads nowhere. `end` is not in the input, but may be in a package that is not at hand."""
     if not package.fields:
         is_for_a_dependency = end.startswith("usr/") and not subject.has_folder_of(end) and ".git/annex" not in end
         return not (os.path.exists(f"{package.origin}/{path}") or is_for_a_dependency)

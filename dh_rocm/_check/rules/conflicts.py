@@ -12,7 +12,10 @@ from ..findings import Finding
 def conflict_findings(
     claims: Mapping[str, Iterable[tuple[str, str]]], stanzas: Mapping[str, Stanza], architecture: str
 ) -> Iterator[Finding]:
-    """A claim is a path and its alternatives group, or "". The packages of one group share its links."""
+    """Reports the packages that claim one path and do not conflict.
+
+    A claim is a path and its alternatives group, or "". The packages of one group share its links.
+    """
     claimants: dict[str, dict[str, str]] = defaultdict(dict)
     for package, paths in claims.items():
         for path, group in paths:
@@ -32,7 +35,7 @@ def conflict_findings(
 
 
 def _conflicts(stanza: Stanza, other: Stanza, architecture: str) -> bool:
-    """Only a conflict that holds for this version, architecture and these profiles keeps the two apart."""
+    """Returns whether a conflict keeps the two apart, for this version, this architecture and these profiles."""
     from ..._control.restrictions import applies
 
     names = {other.package} | relations.packages_in(other.get("Provides"))

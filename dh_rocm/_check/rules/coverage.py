@@ -21,7 +21,7 @@ def coverage_findings(subject: Subject, expected: Iterable[Target], elsewhere: I
 
 
 def measured_targets(subject: Subject, also: Iterable[Target] = ()) -> list[Target]:
-    """The processors that all the code covers; with xnack+ where only that is held."""
+    """Returns the processors that all the code covers; with xnack+ where only that is held."""
     if not subject.code:
         return []
     processors = {target.processor for target in (*subject.held_targets(), *also)} - {SPIRV}
@@ -62,7 +62,7 @@ def _unexpected(question: Question) -> Iterator[Finding]:
 
 
 def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
-    """What is so, and what may have led to it."""
+    """Returns what is so, and what may have led to it."""
 
     def lacks(unit: Unit) -> bool:
         return not all(is_covered(target, served_by([unit], duty.expected, duty.runtime)) for target in missing)

@@ -51,7 +51,7 @@ class Question:
         return _pools(self.subject)
 
     def named_by(self, processors: frozenset[str]) -> Targets:
-        """The expected targets that a file with such a name is for."""
+        """Returns the expected targets that a file with such a name is for."""
         if processors not in self._by_name:
             self._by_name[processors] = frozenset(served_by_any(processors, self.expected))
         return self._by_name[processors]
@@ -74,7 +74,10 @@ def duties(question: Question) -> list[Duty]:
 
 
 def each_unit_serves_every_target(question: Question) -> Iterator[Duty]:
-    """The runtime picks a code object from each unit, so a file that names no target must have them all in each."""
+    """Yields a duty for each file that names no target.
+
+    The runtime picks a code object from each unit, so a file that names no target must have them all in each.
+    """
     for item in question.subject.code:
         if not item.naming and not item.contents.error and item.contents.form != KPACK:
             yield _of_file(item, question.expected)
@@ -95,7 +98,10 @@ def a_file_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
 
 
 def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
-    """Files that name targets are judged together. A target that one of them answers for by itself is left out."""
+    """Yields a duty for each pool of files that name targets.
+
+    A target that one of them answers for by itself is left out.
+    """
     subject = question.subject
     answered_for: dict[tuple[str, str | None], set[Target]] = defaultdict(set)
     for duty in others:
@@ -118,7 +124,10 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
 
 
 def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
-    """A file with only device variables is sound, but not as all that one target has."""
+    """Yields each pool's duty to have kernels.
+
+    A file with only device variables is sound, but not as all that one target has.
+    """
     reported = {(duty.package, duty.path) for duty in others if duty.missing()}
     for items in question.pools.values():
         with_kernels = [item for item in items if item.kernel_count != 0 or (item.package, item.path) in reported]
@@ -145,7 +154,10 @@ def a_link_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
 
 
 def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
-    """One target's build of a file may have left out HIP, or every kernel."""
+    """Yields the duty of a file whose twins have kernels.
+
+    One target's build of a file may have left out HIP, or every kernel.
+    """
     for twins in series(question.subject.items).values():
         has_code = any(twin.contents.units for twin in twins)
         has_kernels = any(twin.kernel_count for twin in twins)
@@ -162,7 +174,10 @@ def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
 
 
 def a_part_serves_its_own_gpu(question: Question, others: list[Duty]) -> Iterator[Duty]:
-    """A part can be installed alone, and a prefix used alone, whatever their files are called."""
+    """Yields the duties of a part's or a prefix's files.
+
+    A part can be installed alone, and a prefix used alone, whatever their files are called.
+    """
     reported = {(duty.package, duty.path) for duty in others if duty.missing()}
     groups: dict[tuple[str, str, str], list[Item]] = defaultdict(list)
     for item in question.subject.code:
@@ -211,7 +226,10 @@ def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
 
 
 def _pools(subject: Subject) -> dict[str, list[Item]]:
-    """By folder. Folders side by side, such as cdna1 and cdna2, are one if they hold twins for different targets."""
+    """Returns the pools, by folder.
+
+    Folders side by side, such as cdna1 and cdna2, are one if they hold twins for different targets.
+    """
     by_folder: dict[str, list[Item]] = defaultdict(list)
     for item in subject.code:
         if item.naming and item.contents.form != KPACK:
@@ -226,7 +244,7 @@ def _pools(subject: Subject) -> dict[str, list[Item]]:
 
 
 def series(items: Iterable[Item]) -> dict[str, list[Item]]:
-    """Each file with its twins for the other targets."""
+    """Returns each file with its twins for the other targets."""
     twins: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         if item.naming and item.contents.form != KPACK:
@@ -235,7 +253,7 @@ def series(items: Iterable[Item]) -> dict[str, list[Item]]:
 
 
 def served_by(units: Iterable[Unit], expected: Targets, runtime: Runtime = ANY_RUNTIME) -> Targets:
-    """The modes in which every unit has kernels to run."""
+    """Returns the modes in which every unit has kernels to run."""
     served = {_served_by_unit(unit, expected, runtime) for unit in units}
     return frozenset.intersection(*served)
 
@@ -253,12 +271,12 @@ def _served_by_unit(unit: Unit, expected: Targets, runtime: Runtime) -> Targets:
 
 
 def is_any_usable(choices: list[CodeObject]) -> bool:
-    """Whether some of the code that a runtime may take has any of its unit's kernels, or needs none."""
+    """Returns whether some of the code that a runtime may take has any of its unit's kernels, or needs none."""
     return not all(code.is_hollow for code in choices)
 
 
 def is_taken_before_own_code(code: CodeObject, unit: Unit, gpus: Iterable[Target]) -> bool:
-    """For code that the runtime has chosen: whether it is a generic target's, although one of the GPUs has its own."""
+    """Returns whether the runtime has chosen a generic target's code, although one of the GPUs has its own."""
     with_own_code = {each.target.processor for each in unit.code if not each.target.is_generic}
     return code.target.is_generic and any(
         gpu.processor in with_own_code and serves(code.target.processor, gpu.processor) for gpu in gpus
@@ -272,7 +290,10 @@ def _of_file(item: Item, expected: Targets) -> Duty:
 
 
 def _shares_its_duty(item: Item) -> bool:
-    """Files for one processor may share its modes out among them, but only by saying so in their names."""
+    """Returns whether other files may serve some of this one's modes.
+
+    Files for one processor may share its modes out among them, but only by saying so in their names.
+    """
     naming = item.naming
     return bool(
         naming and (naming.in_file_name or naming.has_features or len(naming.processors) > 1 or item.is_parts_kernel)

@@ -59,18 +59,21 @@ def judge(
 
 
 def shortfall(tag: str, package: str, asked: Iterable[Target], held: Iterable[Target], cause: str) -> list[Finding]:
-    """A finding if a list of targets, such as a dependency's, does not cover all that are asked for."""
+    """Returns a finding if a list of targets, such as a dependency's, does not cover all that are asked for."""
     lacking = uncovered(asked, held)
     return [finding(tag, package, None, cause, lacking)] if lacking else []
 
 
 def backend_was_off(subjects: Iterable[Subject]) -> bool:
-    """Whether a whole source or upload makes no use of a GPU. One package without any is just its documentation."""
+    """Returns whether a whole source or upload makes no use of a GPU.
+
+    One package without any is just its documentation.
+    """
     return not any(subject.may_have_code() or subject.rocm_users() for subject in subjects)
 
 
 def is_header_only(subjects: Sequence[Subject], *, lacks_tests: bool) -> bool:
-    """A build's trees hold nothing compiled, and headers that use HIP or whose tests would have had the code."""
+    """Returns True if nothing compiled is shipped, and the headers use HIP or have tests that would hold code."""
     if any(subject.items for subject in subjects):
         return False
     packages = [package for subject in subjects for package in subject.packages]

@@ -54,7 +54,10 @@ class Trials:
 
 
 def is_for_hip(unit: Unit) -> bool:
-    """HIP loads bundles and bare code objects. OpenMP has a runtime of its own, and bitcode waits for a link."""
+    """Returns whether HIP is what loads this unit.
+
+    HIP loads bundles and bare code objects. OpenMP has a runtime of its own, and bitcode waits for a link.
+    """
     return not unit.is_relocatable and (unit.is_bundle or unit.extent is not None)
 
 
@@ -112,7 +115,7 @@ def _obstacle(runtime: Runtime, unit: Unit, gpu: Target) -> tuple[str, str]:
 
 
 def _flawed(item: Item, trials: Trials, answers: Answers) -> Iterator[Finding]:
-    """No runtime could use such code, whichever targets are expected."""
+    """Reports code that no runtime could use, whichever targets are expected."""
     is_for_a_later_link = series_of(item.path).endswith((".o", ".obj")) and item.contents.form != HOST_ELF
     by_flaw = defaultdict(list)
     confirmation = {}
@@ -133,7 +136,7 @@ def _flawed(item: Item, trials: Trials, answers: Answers) -> Iterator[Finding]:
 
 
 def _refused(item: Item, trials: Trials, answers: Answers) -> Iterator[Finding]:
-    """One finding is for all the units and targets that fail in the same way."""
+    """Reports the loads that fail, with one finding for all the units and targets that fail in the same way."""
     first: dict[object, Finding] = {}
     targets = defaultdict(set)
     for unit in item.contents.units:

@@ -99,7 +99,10 @@ class Loading:
             yield from zip(own, outcomes[machine], strict=True)
 
     def _try_after_a_decoy(self, machine: Machine, task: _Task, load: Load) -> None:
-        """An empty cache hides comgr's fault from a lone compressed bundle, and from two with the same kernel names."""
+        """Loads a bundle again, with another in comgr's cache.
+
+        An empty cache hides comgr's fault from a lone compressed bundle, and from two with the same kernel names.
+        """
         if machine.library in self._mixes_bundles_up or not load.kernels:
             return
         from ..._rewrite.bundles import decoy_for
@@ -169,7 +172,10 @@ def _users(unit: Unit, question: Question) -> list[Target]:
 
 
 def _gpu_for(task: _Task) -> Target | None:
-    """A generic target is tried on the first of its GPUs that would load that code."""
+    """Returns the stand-in GPU to load on.
+
+    A generic target is tried on the first of its GPUs that would load that code.
+    """
     gpu, runtime = task.trial.gpu, task.item.runtime
     if gpu.processor == SPIRV:
         return None
@@ -196,7 +202,10 @@ def _files_of(subject: Subject, items: list[Item], folder: str) -> dict[tuple[st
 
 
 def _load_of(task: _Task, copies: dict[tuple[str, str], str]) -> Load:
-    """Where releases differ in the code that they take, only the kernels that each choice has are looked up."""
+    """Returns the request for the runtime.
+
+    Where releases differ in the code that they take, only the kernels that each choice has are looked up.
+    """
     assert task.unit.extent
     return Load(
         file=copies[task.item.package, task.item.path],

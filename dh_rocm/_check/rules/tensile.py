@@ -48,7 +48,10 @@ def each_target_with_code_has_an_index(subject: Subject, with_code: ProcessorsBy
 
 
 def an_index_of_shipped_files_can_be_read(subject: Subject) -> Iterator[Finding]:
-    """With none of Tensile's other files about, a file of that name has nothing to index, and may be in any form."""
+    """Reports each corrupt index.
+
+    With none of Tensile's other files about, a file of that name has nothing to index, and may be in any form.
+    """
     names = map(os.path.basename, subject.files)
     if any(name.startswith(_PREFIX) and not name.startswith(INDEX_PREFIX) for name in names):
         for package in subject.packages:
@@ -104,7 +107,10 @@ class _Shelf:
     def absent(
         self, index: File, targets: frozenset[Target], processors: frozenset[str], *, needs_shared_data: bool
     ) -> Iterator[str]:
-        """A name without a target is a fallback: its data is for all, and its code has each target's name added."""
+        """Yields the files that an index names, and that are not there.
+
+        A name without a target is a fallback: its data is for all, and its code has each target's name added.
+        """
         folder = os.path.dirname(index.path)
         for name in index.indexed or ():
             stems = [os.path.join(folder, name), os.path.join(os.path.dirname(folder), name)]

@@ -8,10 +8,11 @@ from ...operations import SetBuildId
 
 
 def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -> Iterator[SetBuildId]:
-    """A debug file is named for its build ID, and two targets' builds of a file can be equal while a third differs.
+    """Gives equal files in two parts different build IDs.
 
-    The later package's copy gets an ID of its own, so each -dbgsym is whole. The listings say where files are read,
-    and where they will be.
+    A debug file is named for its build ID, and two targets' builds of a file can be equal while a third differs. The
+    later package's copy gets an ID of its own, so each -dbgsym is whole. The listings say where files are read, and
+    where they will be.
     """
     taken = {linked.build_id for linked in map(Entry.linking, before.shared.values()) if linked}
     for processor in processors:

@@ -35,7 +35,7 @@ class Mirror:
         self.copied = self._headers_to_copy()
 
     def varies(self, path: str) -> bool:
-        """Whether what is found at an ordinary path, or below it, depends on the target."""
+        """Returns whether what is found at an ordinary path, or below it, depends on the target."""
         return path in self._varying_folders or not self._varying.isdisjoint([path, *parents(path)])
 
     def shows(self, path: str) -> bool:
@@ -45,7 +45,7 @@ class Mirror:
         return path in self._varying or not self._linked_folders.isdisjoint(parents(path))
 
     def _find_varying_links(self) -> None:
-        """A shared link varies if what it leads to does."""
+        """Marks each shared link as varying if what it leads to does."""
         links = {path: link_target(path, entry.link) for path, entry in self._all_shared.items() if entry.link}
         found = [*self._varying, *self._varying_folders]
         while found:
@@ -54,7 +54,10 @@ class Mirror:
             self._varying.update(found)
 
     def _headers_to_copy(self) -> set[str]:
-        """GCC resolves a linked header before it looks beside it, and would find the default target's files there."""
+        """Returns the shared headers that may include a per-target one.
+
+        GCC resolves a linked header before it looks beside it, and would find the default target's files there.
+        """
         per_target = [path for listing in self.listings for path in listing.per_target]
         pending = [os.path.basename(path) for path in per_target if _HEADER.search(path)]
         if not pending:

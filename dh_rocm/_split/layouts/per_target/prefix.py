@@ -26,7 +26,7 @@ class Prefix:
         return in_prefix(path, self.path)
 
     def home_of(self, path: str) -> str:
-        """Where the target's own copy of a file really is."""
+        """Returns where the target's own copy of a file really is."""
         is_file = self.own[path].link is None
         return (is_file and conffile_of(path, self.processor)) or self.place_of(path)
 
@@ -67,11 +67,11 @@ class Prefix:
         draft.add(Link(f"{tree}/{self.place_of(path)}", f"/{self.home_of(path)}"))
 
     def _inside(self, target: str) -> str:
-        """A link stays inside the prefix where that matters: at an ordinary path it would find the default target."""
+        """Returns a link's target, kept inside the prefix where the ordinary path would find the default target."""
         return self.place_of(target) if self._mirror.varies(target) or target in self._mirror.shared else target
 
     def _relocated(self, path: str, entry: Entry) -> str | None:
-        """The new text, if any: pkg-config files name /usr outright, and CMake files may name a library so."""
+        """Returns the new text, if any: pkg-config files name /usr outright, and CMake files may name a library so."""
         if not path.endswith((".pc", ".cmake")):
             return None
         movable = self._paths if path.endswith(".pc") else self.own

@@ -48,11 +48,14 @@ class Loader:
         return path in self._reaching
 
     def libraries_of(self, path: str) -> list[str]:
-        """Those of the source that the file needs directly."""
+        """Returns the source's libraries that the file needs directly."""
         return [step for need in self._needs.get(path, ()) for step in need.way]
 
     def missing_run_path(self, path: str) -> list[str]:
-        """The folders that must come first in the file's run path. Outside a prefix they lead to the usual ones."""
+        """Returns the folders that must come first in the file's run path.
+
+        Outside a prefix they lead to the usual ones.
+        """
         prefix = self._prefix
         folders = list(dict.fromkeys(prefix.place_of(need.folder) for need in self._varying_needs(path)))
         if self.linked[path].is_program and self._entries[path].attributes.mode & (stat.S_ISUID | stat.S_ISGID):

@@ -86,7 +86,10 @@ def link_targets(listing: Listing) -> set[str]:
 
 
 def _adopt_link_targets(listing: Listing, describing: dict[str, Entry]) -> None:
-    """A part can be installed without P, so what its links lead to must not stay there."""
+    """Adds to the listing the documents that its links lead to.
+
+    A part can be installed without P, so what its links lead to must not stay there.
+    """
     while describing:
         targets = link_targets(listing)
         on_the_way = targets.union(*map(parents, targets))
@@ -97,7 +100,10 @@ def _adopt_link_targets(listing: Listing, describing: dict[str, Entry]) -> None:
 
 
 def _share_equal_named_files(listing: Listing, root: str) -> None:
-    """One gfx9.hsaco for gfx908 and gfx90a is no harm to gfx1030, and must be there whichever target is selected."""
+    """Shares a file that names a GPU, if several targets have it alike.
+
+    One gfx9.hsaco for gfx908 and gfx90a is no harm to gfx1030, and must be there whichever target is selected.
+    """
     for path, copies in list(listing.per_target.items()):
         first, *others = copies.values()
         if others and naming(path) and all(files.are_identical(first.file, other.file) for other in others):
@@ -106,7 +112,10 @@ def _share_equal_named_files(listing: Listing, root: str) -> None:
 
 
 def _promote_links(listing: Listing, target_count: int) -> None:
-    """A link goes with a file that only some targets have. So does a soname link, or ldconfig might delete it."""
+    """Makes some shared links per-target.
+
+    A link goes with a file that only some targets have. So does a soname link, or ldconfig might delete it.
+    """
     targets = {path: link_target(path, entry.link) for path, entry in listing.shared.items() if entry.link is not None}
 
     def follows_its_target(path: str) -> bool:
@@ -120,7 +129,7 @@ def _promote_links(listing: Listing, target_count: int) -> None:
 
 
 def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_names: Mapping[str, str]) -> set[str]:
-    """The per-target paths that are there whichever target is selected.
+    """Returns the per-target paths that are there whichever target is selected.
 
     One target alone has each, and a program must be the one to choose: the path names the GPU, the file is a kernel, or
     every target has such a file in that folder. Any other, such as a lone header, would be taken for the selected
@@ -138,7 +147,7 @@ def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_na
         return len(processors) > 1 and (has_siblings or _is_kernel(listing.per_target[path][processor]))
 
     def shares_its_soname(path: str, processor: str) -> bool:
-        """ldconfig would choose among such libraries by their names."""
+        """Returns whether ldconfig would choose between this library and another target's, by their names."""
         copies = listing.per_target
         target = copies[path][processor]
         if target.link is not None:
