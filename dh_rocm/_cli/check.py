@@ -15,7 +15,7 @@ from .._runtime.finder import Place
 from . import terminal
 from .check_report import print_verdict, verdict_json
 from .spec import CHECK
-from .targets import request_for
+from .targets_option import request_for
 
 
 def run(options: Namespace) -> int:

@@ -13,7 +13,7 @@ from .._runtime.finder import newest_installed_runtime
 from .._runtime.simulation import Fault, Result, Simulation, unknown_gpu, variables_for_real_gpus
 from . import terminal
 from .spec import SIMULATE
-from .targets import listed_targets
+from .targets_option import listed_targets
 
 _MOST_KERNELS_NAMED = 10
 

@@ -14,7 +14,7 @@ from .._thin.selection import select
 from .._thin.tree import DRAFT_PREFIX, Tree, drafted
 from . import terminal
 from .spec import THIN
-from .targets import request_for
+from .targets_option import request_for
 from .terminal import safe, size_text
 
 _REMEDY = "Name targets that it has, or leave that file as it is with -X."

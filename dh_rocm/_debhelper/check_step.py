@@ -2,10 +2,10 @@
 
 import os
 
-from .._check.lintian import device_code_overrides
 from .._check.modes.in_build import BuiltSource, Measurement, check_build
 from .._check.rules.judge import Request
 from .._check.verdict import Verdict
+from .._check.wrong_lintian_tags import device_code_overrides
 from .._control import lintian, package_files
 from .._control.config import Config
 from .._inventory.package import FIELD, OVERRIDES_FOLDER

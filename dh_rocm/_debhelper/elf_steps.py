@@ -45,7 +45,7 @@ def makeshlibs(call: Call) -> int:
     stored = StoredPlan()
     if not stored.with_prefixes or call.no_act:
         call.become()
-    from .libraries import describe_libraries
+    from .shlibs import describe_libraries
 
     return describe_libraries(call, stored)
 
@@ -57,6 +57,6 @@ def shlibdeps(call: Call) -> int:
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
     if not stored.with_prefixes or call.no_act:
         call.become(options)
-    from .libraries import find_library_depends
+    from .shlibs import find_library_depends
 
     return find_library_depends(call, stored.with_prefixes, options)

@@ -6,7 +6,7 @@ from .._split.applied import Applied
 
 
 def by_place(stanzas: Iterable[Applied], excluded: Sequence[str]) -> list[str]:
-    """Returns -X options for a helper that sees the split trees, where -X names a file's ordinary path."""
+    """Returns the files to exclude from the split trees, where -X names a file's ordinary path."""
     files = []
     for applied in stanzas:
         for path, file in applied.places():

@@ -1,15 +1,21 @@
 """The wrappers of the helpers that must see each target's package whole, such as dh_python3 and dh_fixperms."""
 
+import os
+from collections.abc import Callable, Mapping
+
 from .._merge import installs
 from .._merge.source import Source
 from .._split.applied import Applied, load_applied
+from .._split.apply import perform
 from .._split.layouts.per_target.listings import read_listings
+from .._split.listing import Listing
+from .._split.operations import Draft, Operation
 from .._split.stored import StoredPlan
+from .._system import files
 from . import exclusions
 from .call import Call, skipping
 from .join import join, load_joined, split_again
 from .split_step import describe_source
-from .views import run_on_each_view
 
 
 def run_on_whole_packages(call: Call) -> int:
@@ -87,3 +93,38 @@ def _run_for_each_target(call: Call, source: Source, split: set[str], options: l
         return again.run([*options, *skipping(package for package in call.trees if package not in varying)])
 
     return run_on_each_view({call.trees[name]: listings[name] for name in varying}, source.processors, run)
+
+
+def run_on_each_view(listings: Mapping[str, Listing], processors: list[str], run: Callable[[str], int]) -> int:
+    """Runs a helper once for each processor, and returns the first status that is not 0. `listings` are by tree."""
+    folders = {tree: installs.begin_merge() for tree in listings}
+    for tree, listing in listings.items():
+        for processor in processors:
+            perform(_view(listing, processor, tree, f"{folders[tree]}/{processor}"))
+        files.remove(tree)
+    status = 0
+    for processor in processors:
+        for tree, folder in folders.items():
+            files.move(f"{folder}/{processor}", tree)
+        status = status or run(processor)
+        for tree, folder in folders.items():
+            files.move(tree, f"{folder}/{processor}")
+    for tree, folder in folders.items():
+        installs.merge_views(folder, processors, tree, listings[tree].per_target)
+    return status
+
+
+def _view(listing: Listing, processor: str, tree: str, view: str) -> list[Operation]:
+    """Returns the operations that make one processor's view.
+
+    Shared files are hard links, so a helper that edits one in place meets it again. Helpers are idempotent.
+    """
+    draft = Draft(tree)
+    draft.make_folder(view)
+    for folder in listing.empty_folders(processor):
+        draft.mirror_folder(folder, view)
+    shared = {path: entry._replace(is_spare=True) for path, entry in listing.shared.items()}
+    for path, entry in (shared | listing.own(processor)).items():
+        draft.mirror_folder(os.path.dirname(path), view)
+        draft.place(entry, f"{view}/{path}")
+    return draft.operations

@@ -8,7 +8,7 @@ from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
 from dh_rocm._control.restrictions import applies
 from dh_rocm._layout import dependencies
-from dh_rocm._layout.agreement import followed_by_related
+from dh_rocm._layout.dependencies import followed_by_related
 from dh_rocm._layout.drop_in import readdressed_script
 from dh_rocm._layout.family import Family, parent_among, parent_of, processor_of
 from dh_rocm._merge.source import Source

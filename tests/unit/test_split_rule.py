@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.splitting import PROCESSORS, source, split
 
 from dh_rocm._debhelper.join import join, split_again
-from dh_rocm._debhelper.views import run_on_each_view
+from dh_rocm._debhelper.whole_steps import run_on_each_view
 from dh_rocm._layout.paths import in_prefix, prefix_of
 from dh_rocm._merge import installs
 from dh_rocm._split.applied import load_applied

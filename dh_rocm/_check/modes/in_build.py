@@ -22,7 +22,7 @@ from ..rules.coverage import measured_targets
 from ..rules.judge import Request, backend_was_off, is_header_only, judge, shortfall
 from ..subject import Subject
 from ..verdict import Note, Row, Verdict
-from .dependencies import installed_targets
+from .library_targets import installed_targets
 
 _NEVER_LIMITING = ("libc6", "libgcc-s", "libstdc++", "libamdhip64")
 

@@ -16,7 +16,7 @@ from ..rules.judge import Request, judge
 from ..subject import Subject
 from ..verdict import Note, Row, Verdict
 from .advice import as_wrong_choice, for_users
-from .dependencies import ROCM_PACKAGE
+from .library_targets import ROCM_PACKAGE
 from .linked import LibraryCheck
 
 

@@ -2,24 +2,24 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
 from ...._errors import Error
 from ...._layout import relations
-from ...._layout.agreement import followed_by_related
 from ...._layout.alternatives import Choice, Group
+from ...._layout.dependencies import followed_by_related
 from ...._layout.family import Family, parent_among
 from ...._layout.paths import link_text
 from ...listing import Entry, Listing
 from ...model import PackagePlan
-from ...operations import Draft, Link, SetTime
+from ...operations import Draft, Link
 from ...site import Placement, Site
 from ..base import Layout
-from .build_ids import distinct_build_ids
 from .declarations import Declarations
+from .distinct import distinct_build_ids, distinct_times
+from .equipment import Members
 from .listings import read_listings
-from .members import Members
 from .mirror import Mirror
 from .prefix import Prefix
 from .run_paths import Loader
@@ -60,7 +60,7 @@ class Prefixes:
             if listing.per_target:
                 choices[prefix.processor] = self._choice(layout, prefix, always_there, draft)
         after = self._listing_after(layout)
-        draft.operations += _distinct_times(after, source.processors)
+        draft.operations += distinct_times(after, source.processors)
         empty = []
         if layout.has_parts:
             draft.operations += distinct_build_ids(listing, after, source.processors)
@@ -187,12 +187,3 @@ def _sorted_listings(site: Site) -> dict[str, Listing]:
                 "Ship that file in an architecture-dependent package."
             )
     return listings
-
-
-def _distinct_times(listing: Listing, processors: list[str]) -> Iterator[SetTime]:
-    """Gives each target's Python modules another time, since cached bytecode is trusted by size and time alone."""
-    if epoch := os.environ.get("SOURCE_DATE_EPOCH"):
-        for rank, processor in enumerate(processors):
-            for path, entry in listing.own(processor).items():
-                if path.endswith(".py") and entry.link is None:
-                    yield SetTime(entry.file, int(epoch) - rank)

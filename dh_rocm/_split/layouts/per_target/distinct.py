@@ -1,10 +1,11 @@
-"""Keeps the -dbgsym packages of one family from shipping one path."""
+"""Keeps gdb and Python from taking one target's file for another's."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 
 from ...listing import Entry, Listing
-from ...operations import SetBuildId
+from ...operations import SetBuildId, SetTime
 
 
 def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -> Iterator[SetBuildId]:
@@ -25,3 +26,12 @@ def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -
                     new = hashlib.shake_256(linked.build_id + processor.encode()).digest(len(linked.build_id))
                     yield SetBuildId(after.per_target[path][processor].file, linked.build_id_offset, new)
         taken |= own
+
+
+def distinct_times(listing: Listing, processors: list[str]) -> Iterator[SetTime]:
+    """Gives each target's Python modules another time, since cached bytecode is trusted by size and time alone."""
+    if epoch := os.environ.get("SOURCE_DATE_EPOCH"):
+        for rank, processor in enumerate(processors):
+            for path, entry in listing.own(processor).items():
+                if path.endswith(".py") and entry.link is None:
+                    yield SetTime(entry.file, int(epoch) - rank)
