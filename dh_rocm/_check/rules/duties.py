@@ -113,14 +113,15 @@ def a_pool_serves_every_target(question: Question, others: list[Duty]) -> Iterat
             continue
         units = [unit for item in items for unit in item.contents.units]
         held = " ".join(spelled(target for item in items for target in item.targets))
-        yield Duty(
+        duty = Duty(
             package=subject.name,
             path=items[0].path if len(items) == 1 else pool or os.path.dirname(items[0].path) or ".",
             expected=question.expected_here - answered,
             served=served_together(items, question.expected),
             units=units,
-            cause=f"No file here is for them, beside those for {held}.",
         )
+        missing = " ".join(spelled(duty.missing()))
+        yield duty._replace(cause=f"No file in this folder has code for {missing}. It has files for {held}.")
 
 
 def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -> Iterator[Duty]:
