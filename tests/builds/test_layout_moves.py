@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 from support.commands import inspect, multiarch, run
 from support.machines import SOURCES
-from support.packages import ONCE, PER_TARGET, Source, as_version, stanza
+from support.packages import ONCE, PER_TARGET, Source, as_version, stanza, with_mishap
 
 pytestmark = pytest.mark.xdist_group("layouts")
 LIBRARY = f"usr/lib/{multiarch()}/libfoo.so.1"
@@ -73,6 +73,16 @@ def test_the_library_stays_and_no_group_is_left(releases, root, old, new, asked)
     assert_serves_gfx90a(root, new)
     root.apt(releases[new][1], "purge", "libfoo1*")
     assert root.leftovers() == []
+
+
+@pytest.mark.parametrize("new", ["fat", "thin", "loose"])
+@pytest.mark.parametrize("old", ["per-target-fat", "per-target-split"])
+def test_a_failed_move_away_from_alternatives_puts_them_back(releases, root, tmp_path, old, new):
+    root.plug_in("gfx90a")
+    root.apt(releases[old][0], "install", P)
+    for deb in sorted(releases[new][1].glob("*.deb")):
+        root.dpkg("--auto-deconfigure", "--unpack", with_mishap(deb, "the preinst fails", tmp_path), status=1)
+        assert_serves_gfx90a(root, old)
 
 
 def test_the_maintainer_hears_how_a_thin_packages_users_get_their_upgrade(releases, root, tmp_path):
