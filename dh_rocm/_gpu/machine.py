@@ -161,12 +161,16 @@ def _lack_of_access(properties: dict[str, int]) -> str:
 
 def _hide(topology: Topology, variable: str, value: str) -> None:
     """Leaves the GPUs that a variable lists, by number or by the start of a UUID. It ends at a word that names none."""
+    is_for_hip = variable != "ROCR_VISIBLE_DEVICES"
     visible: list[Gpu] = []
-    for word in value.upper().replace(" ", "").split(","):
+    for word in value.upper().split(","):
+        if is_for_hip and re.match(r"0.|.*\s", word):  # HIP allows no leading zero and no space
+            break
+        word = word.strip()
         by_uuid = [gpu for gpu in topology.gpus if word.startswith("GPU-") and gpu.uuid.startswith(word)]
         named = topology.gpus[int(word) : int(word) + 1] if re.fullmatch(r"[0-9]{1,9}", word) else by_uuid
         is_repeat = len(named) == 1 and named[0] in visible
-        if len(named) != 1 or (is_repeat and variable == "ROCR_VISIBLE_DEVICES"):  # HIP itself skips a repeat
+        if len(named) != 1 or (is_repeat and not is_for_hip):  # HIP skips a repeat, and goes on
             break
         if not is_repeat:
             visible += named

@@ -1,16 +1,21 @@
-"""One table of machines and environments, for "dh-rocm gpus" and for rocm-select."""
+"""One table of machines and environments, for "dh-rocm gpus" and for rocm-select. The real runtime confirms it."""
 
 import json
 import re
+import sys
 from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from support import runtime
 from support.commands import multiarch, prefix, run, write_tree
 
 from dh_rocm._cli import gpus as gpus_command
 from dh_rocm._errors import InputError
 from dh_rocm._gpu import machine
 from dh_rocm._gpu.targets import Target
+from dh_rocm._runtime.stand_in import StandIn
 
 ROCR, HIP, CUDA = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -30,13 +35,26 @@ MACHINES = [
     (ALL_DEVICES, {ROCR: "GPU-0000"}, ""),
     (ALL_DEVICES, {ROCR: "1,2", HIP: "1"}, "gfx1201"),
     (ALL_DEVICES, {HIP: "1,1,0"}, "gfx90a gfx1100"),
+    (ALL_DEVICES, {HIP: "1, 2"}, "gfx90a"),
+    (ALL_DEVICES, {HIP: "0,01"}, "gfx1100"),
+    (ALL_DEVICES, {ROCR: "0,01"}, "gfx1100 gfx90a"),
     (ALL_DEVICES, {CUDA: "1"}, "gfx90a"),
+    (ALL_DEVICES, {CUDA: "2,1 "}, "gfx1201"),
     (ALL_DEVICES, {CUDA: "1", HIP: "2"}, "gfx1201"),
     (ALL_DEVICES, {OVERRIDE: "11.0.0", f"{OVERRIDE}_2": "9.0.10"}, "gfx1100 gfx90a gfx1100"),
     ("kfd dri/renderD129", {}, "gfx90a"),
     ("kfd dri/renderD129 dri/renderD130", {ROCR: "1"}, "gfx1201"),
     ("dri/renderD128", {}, ""),
 ]
+# The stand-in puts node N on PCI bus N.
+PRINT_NODES = """
+import ctypes, sys
+hip, count, address = ctypes.CDLL(sys.argv[1]), ctypes.c_int(0), ctypes.create_string_buffer(64)
+hip.hipGetDeviceCount(ctypes.byref(count))
+for device in range(count.value):
+    hip.hipDeviceGetPCIBusId(address, len(address), device)
+    print(int(address.value.split(b":")[1], 16))
+"""
 
 
 @pytest.fixture
@@ -62,6 +80,20 @@ def test_both_see_the_same_gpus(computer, monkeypatch, capsys, devices, environm
     assert sorted(re.findall(r"^GPU: (gfx\w+)", shown, re.MULTILINE)) == sorted(visible.split())
     left_out = [(gpu["hardware"], gpu["reason"].replace(str(computer.path), "")) for gpu in report["unavailable"]]
     assert sorted(re.findall(r"^Left out: (\w+) \((.*)\)$", shown, re.MULTILINE)) == sorted(left_out)
+
+
+def test_the_runtime_hides_the_same_gpus():
+    rows = [row[1:] for row in MACHINES if row[0] == ALL_DEVICES and OVERRIDE not in row[1]]
+    seen = []
+    with closing(StandIn()) as stand_in:
+        variables = stand_in.environment([Target("gfx90a")] * len(GPUS))  # a GPU that every release knows
+        for node in range(1, len(GPUS) + 1):
+            properties = Path(f"{variables['DH_ROCM_STAND_IN']}/nodes/{node}/properties")
+            properties.write_text(re.sub(r"unique_id \d+", f"unique_id {node * 16 + 15}", properties.read_text()))
+        for environment, _ in rows:
+            nodes = run(sys.executable, "-c", PRINT_NODES, runtime.library(), env=variables | environment).stdout
+            seen.append((environment, " ".join(GPUS[int(node) - 1] for node in nodes.split())))
+    assert seen == rows
 
 
 @pytest.mark.parametrize("environment", [{OVERRIDE: "10.3"}, {OVERRIDE: ""}, {f"{OVERRIDE}_2": "gfx90a"}])
