@@ -52,7 +52,9 @@ def layer(module):
 
 
 def test_the_manual_shows_these_layers():
-    cells = re.findall(r"^\| (`_.*?) \|", (REPOSITORY / "docs/architecture.md").read_text(), re.MULTILINE)
+    sections = (REPOSITORY / "docs/architecture.md").read_text().split("\n## ")
+    (layers,) = (section for section in sections if section.startswith("Layers\n"))
+    cells = re.findall(r"^\| (`_.*?) \|", layers, re.MULTILINE)
     assert [re.findall(r"`(_\w+)", cell) for cell in cells] == LAYERS
 
 
