@@ -704,7 +704,9 @@ sub prepare {
 	save_edits($group->{multiarch}, $record, $ENV{DPKG_MAINTSCRIPT_PACKAGE}, $group->{package}, @replaced);
 
 	# A link that is no longer per-target must go now, or update-alternatives would later delete what takes its place.
-	my @affected = $new->{'Holds-Shared-Files'} ? by_priority($group) : @$targets;
+	# A part answers for its own target. P and P-common answer for all, whichever of them held the files before.
+	my $is_part = $ENV{DPKG_MAINTSCRIPT_PACKAGE} ne $group->{package} && @$targets;
+	my @affected = $is_part ? @$targets : by_priority($group);
 	release($group, \@affected, sub { !$is_link{ $_[0] } }, $record);
 	release($group, [by_priority($group)], sub { $is_folder{ $_[0] } }, $record);
 	for my $other (map { group($_, $group->{multiarch}) } @replaced) {

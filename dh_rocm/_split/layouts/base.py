@@ -107,8 +107,11 @@ class Layout:
         """Returns the packages whose older versions may hold files that P has now."""
         if self.family.is_arch_all:
             return []
-        members = [*map(self.family.part, site.source.listed_processors), self.family.common]
-        return site.without_own_stanzas(members)
+        return [*self._possible_parts(site), *site.without_own_stanzas([self.family.common])]
+
+    def _possible_parts(self, site: "Site") -> list[str]:
+        """Returns the parts that this version or an earlier one may have."""
+        return site.without_own_stanzas([self.family.part(processor) for processor in site.source.listed_processors])
 
     def inherited_substvars(
         self, package: str, of_parent: Mapping[str, str], siblings: Sequence["Layout"]

@@ -75,6 +75,9 @@ class PerTargetSplit(InParts, PerTargetFat):
         return super().rocm_depends(package, empty)
 
     def added_relations(self, package: str, site: "Site") -> Relations:
+        if package == self.family.common:
+            # The parts own the folders of their links, and such a folder can become a shared file.
+            return {"Replaces": [relations.older(part) for part in self._possible_parts(site)]}
         if package not in self.parts:
             return super().added_relations(package, site)
         # A shared file can become per-target, and a P-common that is no longer built would keep it.

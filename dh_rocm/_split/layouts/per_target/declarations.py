@@ -51,7 +51,6 @@ class Declarations(NamedTuple):
         fields = {
             "Links": _words(self.links),
             "Folders": _words(f"/{folder}" for folder in sorted(self.listing.folders)),
-            "Holds-Shared-Files": "yes" if holds_shared_files else "",
             "Replaces": " ".join(self.replaced),
             "Shared-Files": _words(f"/{path}" for path in sorted(self.listing.shared) if may_take_shared_files),
         }

@@ -1,0 +1,92 @@
+"""Upgrades in which a path becomes shared or per-target, a file or a folder, while the layout may change too."""
+
+from itertools import permutations, product
+
+import pytest
+from support.commands import multiarch, prefix
+from support.packages import PER_TARGET, Source, stanza
+
+pytestmark = pytest.mark.xdist_group("kinds")
+P, PART, COMMON = "libfoo-dev", "libfoo-dev-gfx90a", "libfoo-dev-common"
+GROUP = f"{P}-{multiarch()}"
+LAYOUTS = ("fat", "split")
+# For each kind of path, the file at or below it, and what that holds.
+KINDS = {
+    "shared-file": ("", "same"),
+    "own-file": ("", "$(DH_ROCM_GFX)"),
+    "shared-folder": ("/inside", "same"),
+    "own-folder": ("/inside", "$(DH_ROCM_GFX)"),
+}
+MOVES = [("fat", P, "fat"), ("fat", P, "split"), ("split", P, "split"), ("split", PART, "split")]
+UPGRADES = [(*move, chosen) for move in MOVES for chosen in ("by the GPU", "by hand")]
+UPGRADES += [("split", P, "fat", "by the GPU")]
+HOLDERS = [COMMON, PART, f"{P}-gfx908"]
+# dpkg refuses P while it would break two older parts.
+ORDERS = [("fat", order) for order in permutations([P, *HOLDERS])]
+ORDERS += [("split", (*order, P)) for order in permutations(HOLDERS)]
+
+
+def files_at(version):
+    """One path for each change of kind, as it is at version 1 or 2."""
+    files = {}
+    for old, new in permutations(KINDS, 2):
+        below, text = KINDS[old if version == 1 else new]
+        files[f"usr/share/foo/{old}-to-{new}{below}"] = text
+    return files
+
+
+def release(folder, version, layout, files):
+    lines = ["rm -r $(DESTDIR)/usr"]
+    lines += [f"echo {text} | install -D -m644 /dev/stdin $(DESTDIR)/{path}" for path, text in files.items()]
+    stanzas = stanza(P, f"X-ROCm-Layout: {layout}\n", "${rocm:Depends}, ")
+    overrides = {f"debian/{P}.rocm-overrides": "no-device-code\n"}
+    return Source.new(folder, PER_TARGET, stanzas, "\n".join(lines), files=overrides).release(str(version))
+
+
+@pytest.fixture(scope="module")
+def releases(tmp_path_factory):
+    return {
+        (version, layout): release(tmp_path_factory.mktemp(layout), version, layout, files_at(version))
+        for version, layout in product((1, 2), LAYOUTS)
+    }
+
+
+def install_version_1(root, repository, asked, chosen):
+    """Leaves gfx90a in use, which is not the first in the maintainer's list."""
+    root.plug_in("gfx90a" if chosen == "by the GPU" else "gfx908")
+    root.apt(repository, "install", asked)
+    if chosen == "by hand":
+        root.alternatives("--set", GROUP, f"/{prefix('gfx90a')}")
+
+
+def assert_has_version_2(root, chosen):
+    assert set(root.installed().values()) == {"2"}
+    wanted = {path: text.replace("$(DH_ROCM_GFX)", "gfx90a") for path, text in files_at(2).items()}
+    assert {path: root.read(path) for path in wanted if (root.path / root.resolve(path)).is_file()} == wanted
+    assert ("Status: manual" in root.alternatives("--query", GROUP)) == (chosen == "by hand")
+
+
+@pytest.mark.parametrize(("old", "asked", "new", "chosen"), UPGRADES)
+def test_under_apt(releases, root, old, asked, new, chosen):
+    install_version_1(root, releases[1, old], asked, chosen)
+    log = root.apt(releases[2, new], "dist-upgrade")
+    assert "is not libfoo-dev's link" not in log
+    assert_has_version_2(root, chosen)
+    root.apt(releases[2, new], "purge", f"{P}*")
+    assert root.leftovers() == []
+
+
+@pytest.mark.parametrize(("old", "order"), ORDERS, ids=str)
+def test_in_any_order_of_unpacking(releases, root, old, order):
+    install_version_1(root, releases[1, old], P, "by hand")
+    debs = [deb_of(releases[2, "split"], package) for package in (*order, f"{P}-gfx-all")]
+    root.dpkg("--auto-deconfigure", "--unpack", *debs)
+    root.dpkg("--configure", "--pending")
+    assert_has_version_2(root, "by hand")
+    root.apt(releases[2, "split"], "purge", f"{P}*")
+    assert root.leftovers() == []
+
+
+def deb_of(repository, package):
+    (deb,) = repository.glob(f"{package}_*.deb")
+    return deb
