@@ -391,6 +391,8 @@ sub changes_for {
 	my ($group) = @_;
 	is_understood($group) or die("$group->{package} declares its links in a newer format. Upgrade rocm-select.\n");
 	my %is_stale = map { $_ => 1 } stale_targets($group);
+	# When P gives its files to parts, they are gone for a while. Any change then would cost a choice by hand.
+	return if $group->{is_manual} && $is_stale{ $group->{in_use} } && is_another_to_come($group);
 	my @available = grep { !$is_stale{$_} } uniq(by_priority($group), sort keys(%{ declarations($group) }));
 	my @order = order_of($group, @available);
 	my @priorities = uniq(map { $group->{registered}{$_}{priority} } @{ $group->{order} });
@@ -432,6 +434,7 @@ sub apply_change {
 		if $links;
 	# update-alternatives deletes or replaces any link at a slave's path, even one that dpkg has unpacked there.
 	my %others_links = map { $_ => link_text($_) } grep { -l on_disk($_) && !is_alternative($_) } keys(%{ $group->{slaves} });
+	my $by_hand = $group->{is_manual} && $group->{in_use};
 	break_loops($group);
 	my $status = system('update-alternatives', '--quiet', @words);
 	for my $link (grep { link_text($_) ne $others_links{$_} } keys(%others_links)) {
@@ -440,6 +443,8 @@ sub apply_change {
 	}
 	$has_changed_a_library ||= any { m/[.]so\b/ } keys(%{ $group->{slaves} }), keys(%{ $links // {} });
 	read_registrations($group);
+	print("Your choice of $by_hand for $group->{package}, by update-alternatives, has gone with that target's files.\n")
+		if $by_hand && !$group->{is_manual};
 	$status == 0 or die("update-alternatives failed for $group->{name}.\n");
 	return;
 }

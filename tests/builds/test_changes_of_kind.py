@@ -3,8 +3,8 @@
 from itertools import permutations, product
 
 import pytest
-from support.commands import multiarch, prefix
-from support.packages import PER_TARGET, Source, stanza
+from support.commands import multiarch, prefix, run
+from support.packages import PER_TARGET, Source, stanza, with_mishap
 
 pytestmark = pytest.mark.xdist_group("kinds")
 P, PART, COMMON = "libfoo-dev", "libfoo-dev-gfx90a", "libfoo-dev-common"
@@ -85,6 +85,28 @@ def test_in_any_order_of_unpacking(releases, root, old, order):
     assert_has_version_2(root, "by hand")
     root.apt(releases[2, "split"], "purge", f"{P}*")
     assert root.leftovers() == []
+
+
+@pytest.mark.parametrize("failing", [COMMON, PART])
+def test_a_move_to_split_that_fails_halfway_keeps_a_choice_by_hand(releases, root, selector, tmp_path, failing):
+    install_version_1(root, releases[1, "fat"], P, "by hand")
+    run("dpkg", *root.options, "--install", selector)
+    debs = {package: deb_of(releases[2, "split"], package) for package in (P, *HOLDERS, f"{P}-gfx-all")}
+    debs[failing] = with_mishap(debs[failing], "a file cannot be unpacked", tmp_path)
+    run("dpkg", *root.options, "--auto-deconfigure", "--unpack", *debs.values(), status=1)
+    root.apt(releases[2, "split"], "--fix-broken", "install")
+    root.dpkg("--purge", "rocm-select")
+    assert_has_version_2(root, "by hand")
+
+
+def test_a_choice_by_hand_does_not_go_in_silence(releases, root):
+    gone = f"Your choice of gfx90a for {P}, by update-alternatives, has gone"
+    install_version_1(root, releases[1, "split"], P, "by hand")
+    assert gone in root.apt(releases[2, "fat"], "dist-upgrade")
+    root.alternatives("--set", GROUP, f"/{prefix('gfx90a')}")
+    root.dpkg("--auto-deconfigure", "--unpack", deb_of(releases[2, "split"], P))
+    assert gone in root.dpkg("--install", *(deb_of(releases[2, "split"], name) for name in (COMMON, f"{P}-gfx908", P)))
+    assert root.in_use() == {P: "gfx908"}
 
 
 def deb_of(repository, package):
