@@ -90,6 +90,23 @@ sub packages {
 	return %packages;
 }
 
+my $conffiles;
+
+# Returns the conffiles that dpkg knows of, by path, also those that are obsolete or whose package was removed.
+sub conffiles {
+	return $conffiles if $conffiles;
+	$conffiles = {};
+	my ($package, $state);
+	for my $line (output_of('dpkg-query', '--show', '--showformat=${Package} ${db:Status-Status}\n${Conffiles}\n')) {
+		if (my ($path, $md5) = $line =~ m/^ (.*) ([0-9a-f]{32}|newconffile)(?: obsolete)?$/) {
+			$conffiles->{$path} = { package => $package, md5 => $md5, is_removed => $state eq 'config-files' };
+		} elsif ($line =~ m/^\S/) {
+			($package, $state) = split(' ', $line);
+		}
+	}
+	return $conffiles;
+}
+
 
 # The machine
 
@@ -308,7 +325,11 @@ sub is_vacant {
 # stays: while foo-gfx908 is still version 1, version 2 of foo-common may have a file where that declares a link.
 sub may_link {
 	my ($group, $link) = @_;
-	return 0 if !is_alternative($link) && !is_vacant($link);
+	if (!is_alternative($link)) {
+		return 0 if !is_vacant($link);
+		# To purge a conffile, dpkg follows links, and would delete the target's own file.
+		return 0 if $link =~ m{^/etc/} && conffiles()->{$link};
+	}
 	return $group->{slaves}{$link} || !any { $_->{slaves}{$link} } all_groups();
 }
 
@@ -582,22 +603,6 @@ sub md5_of {
 	return ($line // '') =~ m/([0-9a-f]{32})/ ? $1 : '';
 }
 
-# Returns those of the paths that are conffiles as a package installed them, each with that package and its state.
-sub unedited_conffiles {
-	my (@paths) = @_;
-	my %is_asked = map { $_ => 1 } grep { m{^/etc/} && is_plain_file($_) } @paths or return;
-	my ($package, $state, @found);
-	for my $line (output_of('dpkg-query', '--show', '--showformat=${Package} ${db:Status-Status}\n${Conffiles}\n')) {
-		if (my ($path, $md5, $obsolete) = $line =~ m/^ (.*) ([0-9a-f]{32})( obsolete)?$/) {
-			next if !$is_asked{$path} || md5_of($path) ne $md5;
-			push(@found, { path => $path, package => $package, is_left_over => $obsolete || $state eq 'config-files' });
-		} elsif ($line =~ m/^\S/) {
-			($package, $state) = split(' ', $line);
-		}
-	}
-	return @found;
-}
-
 # dh-rocm 0.1 kept a target's files for /etc in its prefix, where dpkg would overwrite the administrator's edits.
 sub save_edits {
 	my ($multiarch, $record, @owners) = @_;
@@ -685,9 +690,17 @@ sub is_another_to_come {
 
 sub report_blocked {
 	my ($group, @links) = @_;
-	for my $link (grep { !may_link($group, $_) && lstat(on_disk($_)) } @links) {
-		print("$link is not $group->{package}'s link, so it stays as it is for every GPU. To use each GPU's own file, "
-			. "move it away and run: sudo apt reinstall $ENV{DPKG_MAINTSCRIPT_PACKAGE}\n");
+	for my $link (grep { !may_link($group, $_) } @links) {
+		my ($cause, $command) = ("is not $group->{package}'s link", "sudo apt reinstall $ENV{DPKG_MAINTSCRIPT_PACKAGE}");
+		if (my $conffile = $link =~ m{^/etc/} && conffiles()->{$link}) {
+			my $owner = $conffile->{package};
+			$cause = "is still a configuration file of $owner";
+			$command = "sudo apt purge $owner && $command" if $conffile->{is_removed};
+			$command .= " $owner" if !$conffile->{is_removed} && $owner ne $ENV{DPKG_MAINTSCRIPT_PACKAGE};
+		} elsif (!lstat(on_disk($link))) {
+			next;
+		}
+		print("$link $cause, so it stays as it is for every GPU. To use each GPU's own file, move it away and run: $command\n");
 	}
 	return;
 }
@@ -724,8 +737,10 @@ sub prepare {
 		}
 	}
 	# A conffile that becomes per-target makes way for a link, unless the administrator has edited it.
-	for my $conffile (unedited_conffiles(keys(%is_link))) {
-		set_aside($conffile->{path}, $record) if $conffile->{package} eq $ENV{DPKG_MAINTSCRIPT_PACKAGE};
+	for my $path (grep { m{^/etc/} && is_plain_file($_) } sort keys(%is_link)) {
+		my $conffile = conffiles()->{$path} or next;
+		next if $conffile->{package} ne $ENV{DPKG_MAINTSCRIPT_PACKAGE};
+		set_aside($path, $record) if md5_of($path) eq $conffile->{md5};
 	}
 	return;
 }
@@ -738,7 +753,6 @@ sub configure {
 		restore_edits($_) for grep { m{^/etc/} } map { $_->{file} } values(%$links);
 		%own = (%own, %$links);
 	}
-	unlink(on_disk($_->{path})) for grep { $_->{is_left_over} } unedited_conffiles(keys(%own));
 	release($_, [by_priority($_)], sub { $own{ $_[0] } }) for declared_groups($group, 'Replaces');
 	sync_family($group);
 	finish_steps();
@@ -763,7 +777,8 @@ sub disconnect {
 	return take_out($group, @$targets);
 }
 
-# postrm remove: dpkg skips prerm for a package that is only unpacked. And another may hold these targets now.
+# postrm remove and purge: dpkg skips prerm for a package that is only unpacked. Another may hold these targets now,
+# and a purged conffile makes way for a link.
 sub clean_up {
 	my ($group, $targets) = @_;
 	take_out($group, grep { !declarations($group)->{$_} } @$targets);

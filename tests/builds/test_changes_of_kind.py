@@ -1,10 +1,11 @@
 """Upgrades in which a path becomes shared or per-target, a file or a folder, while the layout may change too."""
 
+import re
 from itertools import permutations, product
 
 import pytest
 from support.commands import multiarch, prefix, run
-from support.packages import PER_TARGET, Source, stanza, with_mishap
+from support.packages import PER_TARGET, Source, as_version, stanza, with_mishap
 
 pytestmark = pytest.mark.xdist_group("kinds")
 P, PART, COMMON = "libfoo-dev", "libfoo-dev-gfx90a", "libfoo-dev-common"
@@ -70,7 +71,7 @@ def assert_has_version_2(root, chosen):
 def test_under_apt(releases, root, old, asked, new, chosen):
     install_version_1(root, releases[1, old], asked, chosen)
     log = root.apt(releases[2, new], "dist-upgrade")
-    assert "is not libfoo-dev's link" not in log
+    assert "stays as it is" not in log
     assert_has_version_2(root, chosen)
     root.apt(releases[2, new], "purge", f"{P}*")
     assert root.leftovers() == []
@@ -112,3 +113,62 @@ def test_a_choice_by_hand_does_not_go_in_silence(releases, root):
 def deb_of(repository, package):
     (deb,) = repository.glob(f"{package}_*.deb")
     return deb
+
+
+CONFFILE = "etc/foo.conf"
+
+
+@pytest.fixture(scope="module")
+def with_conffile(tmp_path_factory):
+    """The conffile is shared in versions 1 and 3. In 2 it is per-target, so that nothing is shared."""
+    own = {"usr/share/foo/own": "$(DH_ROCM_GFX)"}
+    shared = release(tmp_path_factory.mktemp("split"), 1, "split", own | {CONFFILE: "same"})
+    releases = {(1, "split"): shared, (3, "split"): as_version(shared, "3")}
+    releases[1, "fat"] = release(tmp_path_factory.mktemp("fat"), 1, "fat", own | {CONFFILE: "same"})
+    for layout in LAYOUTS:
+        releases[2, layout] = release(tmp_path_factory.mktemp(layout), 2, layout, own | {CONFFILE: "$(DH_ROCM_GFX)"})
+    return releases
+
+
+@pytest.mark.parametrize(("old", "new"), [("fat", "fat"), ("fat", "split"), ("split", "split")])
+def test_an_unedited_conffile_becomes_per_target(with_conffile, root, old, new):
+    install_version_1(root, with_conffile[1, old], P, "by the GPU")
+    assert "stays as it is" not in root.apt(with_conffile[2, new], "dist-upgrade")
+    assert root.read(CONFFILE) == "gfx90a"
+
+
+def test_purging_a_conffiles_former_package_deletes_no_gpus_file(with_conffile, root, selector):
+    install_version_1(root, with_conffile[1, "split"], P, "by the GPU")
+    run("dpkg", *root.options, "--install", selector)
+    log = root.apt(with_conffile[2, "fat"], "dist-upgrade")
+    assert f"/{CONFFILE} is still a configuration file of {COMMON}" in log
+    assert f"run: sudo apt purge {COMMON} && sudo apt reinstall {P}" in log
+    assert root.read(CONFFILE) == "same"
+    (root.path / "etc/rocm-targets/gfx90a/foo.conf").write_text("edited")
+    root.dpkg("--purge", COMMON)
+    assert root.read(CONFFILE) == "edited"
+
+
+@pytest.mark.parametrize("between", LAYOUTS)
+def test_a_conffile_becomes_shared_again(with_conffile, root, between):
+    install_version_1(root, with_conffile[1, "split"], P, "by the GPU")
+    for repository in (with_conffile[2, between], with_conffile[3, "split"]):
+        root.apt(repository, "dist-upgrade")
+    assert (root.resolve(CONFFILE), root.read(CONFFILE)) == (CONFFILE, "same")
+
+
+@pytest.mark.parametrize(("old", "layout"), list(product(LAYOUTS, LAYOUTS)))
+def test_the_remedy_for_an_edited_conffile_is_safe_to_follow(with_conffile, root, old, layout):
+    new = with_conffile[2, layout]
+    owner = P if old == "fat" else COMMON
+    install_version_1(root, with_conffile[1, old], P, "by the GPU")
+    (root.path / CONFFILE).write_text("mine")
+    log = root.apt(new, "dist-upgrade")
+    assert root.read(CONFFILE) == "mine"
+    (root.path / CONFFILE).rename(root.path / "etc/mine")
+    if layout == "split":  # without the owner, that is only half of the remedy
+        assert f"is still a configuration file of {owner}" in root.apt(new, "reinstall", PART)
+    for command in re.findall(r"sudo apt (\w+(?: [\w-]+)+)", re.search("move it away and run: .*", log)[0]):
+        root.apt(new, *command.split())
+    assert root.read(CONFFILE) == "gfx90a"
+    assert f" /{CONFFILE} " not in (root.path / "var/lib/dpkg/status").read_text()

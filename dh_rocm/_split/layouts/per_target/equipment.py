@@ -43,7 +43,9 @@ class Members:
         choices = [choice for processor, choice in self._declarations.choices.items() if processor in processors]
         linked = [path for path, copies in self._listing.per_target.items() if not copies.keys().isdisjoint(processors)]
         relations: Relations = {"Recommends": [SELECTOR]} if choices else {}
-        overrides = ["empty-binary-package"] if name == layout.name and name not in layout.holders else []
+        is_metapackage = name == layout.name and name not in layout.holders
+        has_nothing_to_share = name == layout.family.common and not self._listing.shared
+        overrides = ["empty-binary-package"] if is_metapackage or has_nothing_to_share else []
         snippets = {}
         if self.use_the_helper and name != layout.family.for_all:
             snippets = self._connect(name, [choice.processor for choice in choices])

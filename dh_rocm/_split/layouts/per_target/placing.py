@@ -64,7 +64,10 @@ class Prefixes:
         empty = []
         if layout.has_parts:
             draft.operations += distinct_build_ids(listing, after, source.processors)
-            if not self._empty_the_parent(layout.family, draft):
+            has_shared_files = self._empty_the_parent(layout.family, draft)
+            # A conffile may have been shared before, and only an upgrade of P-common makes dpkg forget it there.
+            has_conffiles = any(path.startswith("etc/") for path in listing.per_target)
+            if not has_shared_files and not has_conffiles:
                 empty.append(layout.shared_holder)
         related = followed_by_related(layout.name, self._needs, choosing)
         declarations = Declarations(layout.family, source.architecture, choices, related, after)
