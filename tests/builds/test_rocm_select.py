@@ -112,7 +112,19 @@ def test_run_leaves_a_program_only_the_gpus_that_it_has_code_for(machine):
     assert seen("--target=gfx90a", HIP_VISIBLE_DEVICES="1,2") == ("gfx90a 2 0", [hiding.format("gfx1036", "gfx90a")])
     nothing_fits = ["rocm-select: no GPU here can run the code for gfx90a."]
     assert seen("--target=gfx90a", ROCR_VISIBLE_DEVICES="0") == ("gfx90a 0 all", nothing_fits)
-    assert "To hide it: export ROCR_VISIBLE_DEVICES=2\n" in machine.select("env", "gfx90a").stderr
+    assert "To hide them: export ROCR_VISIBLE_DEVICES=2\n" in machine.select("env", "gfx90a").stderr
+
+
+@pytest.mark.parametrize("program", ["direct", "/usr/bin/direct"])
+def test_run_takes_the_gpu_that_the_program_is_installed_for(machine, program):
+    machine.dpkg("--remove", "foo-tools-gfx90a")
+    machine.plug_in("gfx90a", "gfx908")
+    result = machine.select("run", program)
+    assert result.stdout == "gfx908\n"
+    assert result.stderr.splitlines() == [
+        f"rocm-select: {program} is not installed for gfx90a, so the files that serve gfx908 are used.",
+        "rocm-select: hiding gfx90a, which cannot run the code for gfx908.",
+    ]
 
 
 def test_installed_packages_are_checked_through_their_ordinary_paths(machine):
