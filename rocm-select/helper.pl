@@ -777,8 +777,7 @@ sub disconnect {
 	return take_out($group, @$targets);
 }
 
-# postrm remove and purge: dpkg skips prerm for a package that is only unpacked. Another may hold these targets now,
-# and a purged conffile makes way for a link.
+# postrm remove: dpkg skips prerm for a package that is only unpacked. And another may hold these targets now.
 sub clean_up {
 	my ($group, $targets) = @_;
 	take_out($group, grep { !declarations($group)->{$_} } @$targets);
@@ -791,7 +790,7 @@ sub main {
 	my %actions = (
 		'prepare' => \&prepare,
 		'configure' => \&configure,
-		'reconnect' => \&sync_family,  # postinst abort-upgrade, abort-remove and abort-deconfigure
+		'reconnect' => \&sync_family,  # postinst abort-*, and postrm purge, where a conffile makes way for a link
 		'undo' => \&undo,
 		'disconnect' => \&disconnect,
 		'clean-up' => \&clean_up,

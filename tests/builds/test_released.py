@@ -81,3 +81,14 @@ def test_the_released_rocm_select_serves_new_packages_and_upgrades(baz, root, se
     root.plug_in("gfx908")
     run("dpkg", *root.options, "-i", selector)
     assert (select(), select("auto")) == ("gfx1030", "gfx908")
+
+
+def test_purging_a_former_part_leaves_a_released_fat_packages_target(baz, root, selector, tmp_path):
+    split = "X-ROCm-Layout: split\nDepends: ${rocm:Depends}, "
+    root.plug_in("gfx90a")
+    root.apt(other_source(tmp_path).reconfigure("\nDepends: ", f"\n{split}").release("2"), "install", "libbaz-dev")
+    root.apt(baz.old, "remove", "libbaz-dev*")
+    root.apt(baz.old, "install", "libbaz-dev")
+    run("dpkg", *root.options, "-i", selector)  # a removed package has no copy of the helper
+    root.dpkg("--purge", "libbaz-dev-gfx90a")
+    assert root.in_use() == {"libbaz-dev": "gfx90a"}

@@ -13,7 +13,7 @@ from ..._layout.family import Family
 _ACTIONS = {
     "postinst": {"configure": "configure", "abort-*": "reconnect"},
     "prerm": {"remove": "disconnect"},
-    "postrm": {"abort-*": "undo", "remove | purge | disappear": "clean-up"},
+    "postrm": {"abort-*": "undo", "remove | disappear": "clean-up", "purge": "reconnect"},
 }
 # These leave alone what the calling package does not own, or do no harm twice. dir_to_symlink is neither.
 _REPEATABLE_MAINTSCRIPTS = ("rm_conffile", "mv_conffile", "symlink_to_dir")
