@@ -5,7 +5,7 @@ from itertools import permutations, product
 
 import pytest
 from support.commands import multiarch, prefix, run
-from support.packages import PER_TARGET, Source, as_version, stanza, with_mishap
+from support.packages import PER_TARGET, Source, as_version, deb_of, stanza, with_mishap
 
 pytestmark = pytest.mark.xdist_group("kinds")
 P, PART, COMMON = "libfoo-dev", "libfoo-dev-gfx90a", "libfoo-dev-common"
@@ -108,11 +108,6 @@ def test_a_choice_by_hand_does_not_go_in_silence(releases, root):
     root.dpkg("--auto-deconfigure", "--unpack", deb_of(releases[2, "split"], P))
     assert gone in root.dpkg("--install", *(deb_of(releases[2, "split"], name) for name in (COMMON, f"{P}-gfx908", P)))
     assert root.in_use() == {P: "gfx908"}
-
-
-def deb_of(repository, package):
-    (deb,) = repository.glob(f"{package}_*.deb")
-    return deb
 
 
 CONFFILE = "etc/foo.conf"

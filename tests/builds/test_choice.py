@@ -5,7 +5,7 @@ import random
 import pytest
 from support.commands import multiarch, prefix, run, write_tree
 from support.machines import BAR_TARGETS, FOO_TARGETS, PROGRAMS
-from support.packages import Source, split_stanza
+from support.packages import Source, deb_of, split_stanza
 
 pytestmark = pytest.mark.xdist_group("archive")
 STANZAS = ["libfoo1", "libfoo-dev", "foo-tools"]
@@ -150,7 +150,7 @@ def test_a_part_brings_its_own_targets_library_and_its_programs_load_that(archiv
 
 def test_the_scripts_are_short_pass_shellcheck_and_need_no_other_package(archive, tmp_path):
     for name in ("libfoo1", "libfoo1-gfx90a", "libfoo1-common", "libbar-dev"):
-        (deb,) = archive.glob(f"{name}_*.deb")
+        deb = deb_of(archive, name)
         run("dpkg-deb", "-e", deb, tmp_path / name)
         scripts = list((tmp_path / name).glob("p[or]*"))
         run("shellcheck", *scripts)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from support.commands import multiarch, run, snapshot
-from support.packages import MISHAPS, as_version, with_mishap
+from support.packages import MISHAPS, as_version, deb_of, with_mishap
 from support.stored import CHANGED, CHANGING, INSTALL, other_source, restore, text_source
 
 pytestmark = pytest.mark.xdist_group("mishaps")
@@ -38,11 +38,6 @@ def others(tmp_path_factory, selector):
         BAZ: [deb_of(folder / "baz", BAZ), deb_of(other_source(folder).release("2"), BAZ)],
         "rocm-select": [deb_of(folder / "selector", "rocm-select"), selector],
     }
-
-
-def deb_of(repository, package):
-    (deb,) = repository.glob(f"{package}_*.deb")
-    return deb
 
 
 def files_of(root):

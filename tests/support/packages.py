@@ -57,6 +57,11 @@ def make_deb(folder, name, files, fields="", options=("-Zgzip",)):
     return folder / f"{name}.deb"
 
 
+def deb_of(repository, package):
+    (deb,) = repository.glob(f"{package}_*.deb")
+    return deb
+
+
 def as_version(repository, version):
     """A folder with the same packages at another version, which saves building them again."""
     old, folder = repository.name.removeprefix("release-"), repository.with_name(f"release-{version}")
