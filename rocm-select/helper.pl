@@ -90,21 +90,27 @@ sub packages {
 	return %packages;
 }
 
-my $conffiles;
-
 # Returns the conffiles that dpkg knows of, by path, also those that are obsolete or whose package was removed.
-sub conffiles {
-	return $conffiles if $conffiles;
-	$conffiles = {};
-	my ($package, $state);
+sub read_conffiles {
+	my (%found, $package, $state);
 	for my $line (output_of('dpkg-query', '--show', '--showformat=${Package} ${db:Status-Status}\n${Conffiles}\n')) {
 		if (my ($path, $md5) = $line =~ m/^ (.*) ([0-9a-f]{32}|newconffile)(?: obsolete)?$/) {
-			$conffiles->{$path} = { package => $package, md5 => $md5, is_removed => $state eq 'config-files' };
+			$found{$path} = { package => $package, md5 => $md5, is_removed => $state eq 'config-files' };
 		} elsif ($line =~ m/^\S/) {
 			($package, $state) = split(' ', $line);
 		}
 	}
-	return $conffiles;
+	return \%found;
+}
+
+my $conffiles;
+
+# Returns what dpkg knows of the conffile at a path, or nothing. Only a path in /etc is worth asking dpkg about.
+sub conffile_at {
+	my ($path) = @_;
+	return if $path !~ m{^/etc/};
+	$conffiles //= read_conffiles();
+	return $conffiles->{$path};
 }
 
 
@@ -328,7 +334,7 @@ sub may_link {
 	if (!is_alternative($link)) {
 		return 0 if !is_vacant($link);
 		# To purge a conffile, dpkg follows links, and would delete the target's own file.
-		return 0 if $link =~ m{^/etc/} && conffiles()->{$link};
+		return 0 if conffile_at($link);
 	}
 	return $group->{slaves}{$link} || !any { $_->{slaves}{$link} } all_groups();
 }
@@ -692,7 +698,7 @@ sub report_blocked {
 	my ($group, @links) = @_;
 	for my $link (grep { !may_link($group, $_) } @links) {
 		my ($cause, $command) = ("is not $group->{package}'s link", "sudo apt reinstall $ENV{DPKG_MAINTSCRIPT_PACKAGE}");
-		if (my $conffile = $link =~ m{^/etc/} && conffiles()->{$link}) {
+		if (my $conffile = conffile_at($link)) {
 			my $owner = $conffile->{package};
 			$cause = "is still a configuration file of $owner";
 			$command = "sudo apt purge $owner && $command" if $conffile->{is_removed};
@@ -737,8 +743,8 @@ sub prepare {
 		}
 	}
 	# A conffile that becomes per-target makes way for a link, unless the administrator has edited it.
-	for my $path (grep { m{^/etc/} && is_plain_file($_) } sort keys(%is_link)) {
-		my $conffile = conffiles()->{$path} or next;
+	for my $path (grep { is_plain_file($_) } sort keys(%is_link)) {
+		my $conffile = conffile_at($path) or next;
 		next if $conffile->{package} ne $ENV{DPKG_MAINTSCRIPT_PACKAGE};
 		set_aside($path, $record) if md5_of($path) eq $conffile->{md5};
 	}
