@@ -3,6 +3,7 @@
 # A package such as foo-gfx90a keeps its files in a prefix, /usr/lib/MULTIARCH/rocm-targets/gfx90a, and declares its
 # links in /usr/lib/MULTIARCH/rocm-links/foo/gfx90a. All of foo's targets form one group of update-alternatives, whose
 # priorities are the order of the targets. This file makes the groups agree with the declarations and the GPUs.
+# A fallback, such as foo-cpu, is one more target of that group, and is named for its flavour: cpu.
 #
 # Maintainer scripts run it as
 #
@@ -196,11 +197,21 @@ sub preference_file {
 	return on_disk('/etc/rocm-targets/preferred');
 }
 
+sub is_gpu {
+	my ($target) = @_;
+	return scalar($target =~ m/\Agfx(?:[0-9]{2,3}[0-9a-f](?:-strict)?|[0-9-]+generic)\z/);
+}
+
+sub known_flavours {
+	return uniq(qw(cpu opencl), map { declared($_, 'Fallbacks') } all_groups());
+}
+
 # Returns the target that the administrator has chosen for the whole machine, or an empty list.
 sub preferred {
 	return if !-f preference_file();
-	my $text = lc(text_of(preference_file())) =~ s/#.*//gr;
-	return $text =~ m/\A\s*(gfx(?:[0-9]{2,3}[0-9a-f](?:-strict)?|[0-9-]+generic))\s*\z/;
+	my ($name) = (lc(text_of(preference_file())) =~ s/#.*//gr) =~ m/\A\s*(\S+)\s*\z/ or return;
+	return $name if is_gpu($name) || any { $_ eq $name } known_flavours();
+	return;
 }
 
 sub preference_problem {
@@ -212,6 +223,13 @@ sub preference_problem {
 # Returns the targets that this machine should use, best first. One shell's variables play no part in that.
 sub wanted_targets {
 	return uniq(map { targets_serving($_) } preferred(), machine_gpus());
+}
+
+# A driver's file stays until its package is purged, and then names a library that is gone.
+sub has_opencl_driver {
+	my $folder = '/etc/OpenCL/vendors';
+	my @files = grep { m/[.]icd$/ && -s on_disk($_) } map { "$folder/$_" } names_in(on_disk($folder));
+	return any { !(conffile_at($_) // {})->{is_removed} } @files;
 }
 
 
@@ -284,7 +302,7 @@ sub declarations {
 	my ($group) = @_;
 	if (!$group->{declarations}) {
 		my $folder = on_disk("/usr/lib/$group->{multiarch}/rocm-links/$group->{package}");
-		my @targets = grep { !m/[.]/ } names_in($folder);  # not gfx90a.dpkg-new
+		my @targets = grep { !m/[.]dpkg-/ } names_in($folder);  # not gfx90a.dpkg-new
 		$group->{declarations} = { map { $_ => fields_of(text_of("$folder/$_")) } @targets };
 	}
 	return $group->{declarations};
@@ -300,6 +318,17 @@ sub declared {
 sub declared_groups {
 	my ($group, $field) = @_;
 	return map { group($_, $group->{multiarch}) } declared($group, $field);
+}
+
+sub has_fallback {
+	my ($group, $flavour) = @_;
+	return any { $_ eq $flavour } declared($group, 'Fallbacks');
+}
+
+# Returns the fallbacks that this machine can run, in their maintainer's order, whether or not they are installed.
+sub usable_fallbacks {
+	my ($group) = @_;
+	return grep { $_ ne 'opencl' || has_opencl_driver() } declared($group, 'Fallbacks');
 }
 
 sub declared_links {
@@ -345,7 +374,8 @@ sub may_link {
 # Returns a group's targets, best first. These are the rules of the manual; a choice by hand outranks them all.
 sub order_of {
 	my ($group, @available) = @_;
-	my @candidates = wanted_targets();
+	my @wanted = (wanted_targets(), usable_fallbacks($group));
+	my @candidates;
 	for my $library (declared_groups($group, 'Follows')) {
 		if (!$library->{is_manual}) {
 			push(@candidates, @{ $library->{order} });
@@ -354,11 +384,12 @@ sub order_of {
 		}
 	}
 	push(@candidates, @{ $group->{order} });
-	my %has_place = map { $_ => 1 } @candidates;
+	my %has_place = map { $_ => 1 } @wanted, @candidates;
 	push(@candidates, used_elsewhere()) if any { !$has_place{$_} } @available;
 	push(@candidates, declared($group, 'Targets'), by_priority($group), @available);
 	my %is_available = map { $_ => 1 } @available;
-	return grep { $is_available{$_} } uniq(@candidates);
+	# A fallback that is not wanted cannot run here, so it comes last even if it is in use.
+	return grep { $is_available{$_} } uniq(@wanted, (grep { !has_fallback($group, $_) } @candidates), @candidates);
 }
 
 sub used_elsewhere {
@@ -650,8 +681,8 @@ sub to_use {
 }
 
 sub to_install {
-	my ($target, @names) = @_;
-	return to_use($target, 'apt install ' . join(' ', map { s/^([^:]+)/$1-$target/r } @names));
+	my ($target, @packages) = @_;
+	return to_use($target, "apt install @packages");
 }
 
 my $native_architecture;
@@ -663,24 +694,53 @@ sub apt_name {
 	return join(':', $group->{package}, grep { $_ ne $native_architecture } declared($group, 'Architecture'));
 }
 
+# Returns the packages that hold a group's targets, by target. Only a group with fallbacks declares them.
+sub holders {
+	my ($group) = @_;
+	return { map { split(/=/) } declared($group, 'Packages') };
+}
+
+# Returns the package that has one of a group's targets, as apt takes it.
+sub package_for {
+	my ($group, $target) = @_;
+	my $holder = holders($group)->{$target} // "$group->{package}-$target";
+	return apt_name($group) =~ s/^[^:]+/$holder/r;
+}
+
+# Returns the best target that was built for this machine, whether or not it is installed, or nothing.
+sub best_built {
+	my ($group) = @_;
+	my %is_built = map { $_ => 1 } declared($group, 'Targets'), declared($group, 'Fallbacks');
+	return first { $is_built{$_} } wanted_targets(), usable_fallbacks($group);
+}
+
+# Returns whether a group uses a fallback that runs here, and has no better build for this machine's GPU.
+sub is_content_with_fallback {
+	my ($group) = @_;
+	my $runs = any { $_ eq $group->{in_use} } preferred(), usable_fallbacks($group);
+	return $runs && has_fallback($group, $group->{in_use}) && has_fallback($group, best_built($group));
+}
+
 # Returns one line if a family and its related ones do not all use this machine's target, or do not agree.
 sub advice {
 	my ($group) = @_;
-	my @related = grep { $_->{in_use} } declared_groups($group, 'Related') or return;
-	my ($preferred) = preferred();
+	my @related = grep { $_->{in_use} && !is_content_with_fallback($_) } declared_groups($group, 'Related') or return;
+	my ($preferred) = grep { is_gpu($_) } preferred();
 	my ($needed) = ($preferred // (), machine_gpus());
 	my %serves = map { $_ => 1 } $needed ? targets_serving($needed) : ();
 	my ($by_hand) = map { $_->{in_use} } grep { $_->{is_manual} } @related;
+	my ($best) = grep { defined } map { best_built($_) } @related;
 	my @in_use = uniq(map { $_->{in_use} } @related);
-	return if @in_use == 1 && ($by_hand || !$needed || $serves{ $in_use[0] });
+	return if @in_use == 1 && ($by_hand || !($needed || $best) || $serves{ $in_use[0] });
 
-	my %is_built = map { $_ => 1 } declared($group, 'Targets');
-	my $goal = $by_hand // (first { $is_built{$_} } wanted_targets()) // $in_use[0];
+	my $goal = $by_hand // $best // $in_use[0];
 	my $line = join(', ', map { apt_name($_) . " uses $_->{in_use}" } @related);
 	$line .= $preferred ? "; /etc/rocm-targets/preferred names $needed" : "; this machine needs $needed" if $needed;
+	$line .= '; this machine has no AMD GPU' if !$needed && $best;
 	$line .= '. There is no build for it' if $needed && !$by_hand && !$serves{$goal};
+	@related = grep { has_fallback($_, $goal) } @related if !is_gpu($goal);
 	if (my @lacking = grep { !$_->{registered}{$goal} } @related) {
-		return "$line. " . ucfirst(to_install($goal, map { apt_name($_) } @lacking));
+		return "$line. " . ucfirst(to_install($goal, map { package_for($_, $goal) } @lacking));
 	}
 	my $astray = first { $_->{in_use} ne $goal } @related or return "$line.";
 	return "$line. " . ucfirst(to_use($goal, "update-alternatives --config $astray->{name}"));
@@ -689,7 +749,8 @@ sub advice {
 # Returns whether dpkg has yet to configure a package of this family or of a related one, which then has the last word.
 sub is_another_to_come {
 	my ($group) = @_;
-	my $families = join('|', map { quotemeta } $group->{package}, declared($group, 'Related'));
+	my @names = map { ($_->{package}, values(%{ holders($_) })) } $group, declared_groups($group, 'Related');
+	my $families = join('|', map { quotemeta } @names);
 	my %packages = packages();
 	return any { $_->{state} eq 'unpacked' && $_->{name} =~ m/^(?:$families)(?:-common|-gfx[0-9].*)?$/ } values(%packages);
 }

@@ -77,6 +77,11 @@ TAGS = {
         "During a build: two packages of the source ship one path, and neither conflicts with the other.",
         "Add Conflicts to one of the stanzas, or ship the path in one package only.",
     ),
+    "rocm-in-fallback": Tag(
+        ERROR,
+        "A fallback has code for AMD GPUs, or needs ROCm, although it is for the machines that cannot use those.",
+        "Turn upstream's HIP backend off in the flavour's X-ROCm-Configure, and use each library's own fallback.",
+    ),
     "missing-kernels": Tag(
         WARNING,
         "One target lacks some kernels that the host code registers or the other targets have, or one of their files.",

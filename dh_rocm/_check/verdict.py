@@ -19,6 +19,7 @@ class Note(Enum):
     CODE_ELSEWHERE = "code in other packages"
     IN_LIBRARIES = "code in its libraries"
     NO_CODE = "no device code"
+    FALLBACK = "a fallback is in use"
 
 
 class Row(NamedTuple):
@@ -29,7 +30,8 @@ class Row(NamedTuple):
 
     @property
     def concerns_gpus(self) -> bool:
-        return bool(self.expected or self.covered) or self.note in (Note.HOST_ONLY, Note.CODE_ELSEWHERE)
+        is_noteworthy = self.note in (Note.HOST_ONLY, Note.CODE_ELSEWHERE, Note.FALLBACK)
+        return bool(self.expected or self.covered) or is_noteworthy
 
 
 class Cell(Enum):

@@ -1,10 +1,11 @@
 """The lintian tags that are wrong about a package with device code."""
 
 import re
+from collections.abc import Sequence
 
 from .._control.fields import spelled_by_dpkg
 from .._formats.any_file import CODE_OBJECT
-from .._inventory.package import FIELD, Package
+from .._inventory.package import Package
 
 _CODE_OBJECT_TAGS = (
     "binary-from-other-architecture",
@@ -13,9 +14,9 @@ _CODE_OBJECT_TAGS = (
 )
 
 
-def device_code_overrides(package: Package, multiarch: str, *, has_field: bool) -> dict[str, list[str]]:
+def device_code_overrides(package: Package, multiarch: str, own_fields: Sequence[str]) -> dict[str, list[str]]:
     """Returns the contexts of each tag."""
-    tags = {"unknown-field": [spelled_by_dpkg(FIELD)]} if has_field else {}
+    tags = {"unknown-field": list(map(spelled_by_dpkg, own_fields))} if own_fields else {}
     if paths := package.binaries_where(lambda contents: contents.form == CODE_OBJECT):
         contexts = [_context(path, multiarch) for path in paths]
         tags |= dict.fromkeys(_CODE_OBJECT_TAGS, contexts)

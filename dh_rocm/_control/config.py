@@ -45,6 +45,10 @@ class Binary(NamedTuple):
         return self.stanza.get("Architecture") == "all"
 
     @property
+    def fallback_for(self) -> str:
+        return self.stanza.get(fields.FALLBACK_FOR).strip()
+
+    @property
     def is_for_tests(self) -> bool:
         return bool(re.search(r"!(nocheck|noinsttest)\b", self.stanza.get("Build-Profiles")))
 
@@ -92,7 +96,11 @@ class Config(NamedTuple):
 
     @property
     def generates_packages(self) -> bool:
-        return any(binary.layout is not LayoutName.FAT for binary in self.binaries)
+        return any(binary.layout is not LayoutName.FAT or binary.fallback_for for binary in self.binaries)
+
+    def fallbacks_for(self, parent: str) -> dict[str, str]:
+        """Returns the packages that stand in for P, by flavour, best first."""
+        return {binary.flavour: binary.name for binary in self.binaries if binary.fallback_for == parent}
 
     def require_thin_targets(self, listed: TargetList) -> None:
         for binary in self.binaries:
@@ -123,7 +131,7 @@ def parse_config(document: Document) -> Config:
     per_target = _choice(document, source, fields.BUILD, ["once", "per-target"]) == "per-target"
     binaries = [_binary(document, stanza, per_target) for stanza in own]
     names_packages = per_target or any(binary.layout is not LayoutName.FAT for binary in binaries)
-    return Config(
+    config = Config(
         document=document,
         targets=_targets(document, source, names_packages),
         per_target=per_target,
@@ -133,6 +141,12 @@ def parse_config(document: Document) -> Config:
         flavours=_flavours(document, binaries),
         tests_need_gpu=_choice(document, source, fields.TESTS, ["any", "needs-gpu"]) == "needs-gpu",
     )
+    for binary in binaries:
+        if binary.stanza.has(fields.FALLBACK_FOR):
+            from .fallbacks import require_sound_fallback
+
+            require_sound_fallback(config, binary)
+    return config
 
 
 def _reject_unknown_fields(document: Document, stanza: Stanza, known: dict[str, str], other_stanza: str) -> None:

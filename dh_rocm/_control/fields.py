@@ -5,6 +5,7 @@ BUILD = "X-ROCm-Build"
 CONFIGURE = "X-ROCm-Configure"
 LAYOUT = "X-ROCm-Layout"
 FLAVOUR = "X-ROCm-Flavour"
+FALLBACK_FOR = "X-ROCm-Fallback-For"
 TESTS = "X-ROCm-Tests"
 GENERATED_FROM = "X-ROCm-Generated-From"
 
@@ -24,6 +25,8 @@ BINARY_FIELDS = {
     TARGETS: "In a thin stanza: the GPUs that get a thin package. The default is all of the source's.",
     FLAVOUR: "The package's files come from a separate build of this name, such as cpu or opencl, "
     "which gets no HIP settings.",
+    FALLBACK_FOR: "In a flavour's stanza: the package stands in for this per-target package, on a machine that none "
+    "of its targets serves. It installs beside that package or without it, and the first in debian/control is used.",
     BUILD: "In a flavour's stanza, once makes that flavour a HIP build too, with the targets, flags and check.",
     CONFIGURE: "The configure arguments of the stanza's flavour. One stanza of each flavour may have it.",
     GENERATED_FROM: "Marks a stanza that dh_rocm_control owns, and names the stanza that it is made from.",

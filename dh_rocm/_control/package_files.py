@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from .._system import files
 
@@ -47,10 +48,23 @@ def snippets(package: str, script: str) -> list[tuple[str, str]]:
     return [(match["helper"], match["text"]) for match in _SNIPPET.finditer("".join(map(files.read, paths)))]
 
 
-def registered_alternatives(package: str) -> list[str]:
-    """Returns the files that the package's .alternatives file registers. Each must be there when postinst runs."""
-    texts = [text for helper, text in snippets(package, "postinst") if helper == "dh_installalternatives"]
-    return re.findall(r"--install \S+ \S+ /*(\S+)", "".join(texts))
+class Alternative(NamedTuple):
+    """A stanza of an .alternatives file. Its paths are relative to the root."""
+
+    link: str
+    name: str
+    path: str  # it must be there when postinst runs
+    priority: str
+    slaves: list[tuple[str, str, str]]  # the link, the name and the path of each
+
+
+def registered_alternatives(package: str) -> list[Alternative]:
+    text = "".join(text for helper, text in snippets(package, "postinst") if helper == "dh_installalternatives")
+    text = text.replace("\\\n", " ")
+    alternatives = []
+    for link, name, path, priority, rest in re.findall(r"--install /*(\S+) (\S+) /*(\S+) (\S+)(.*)", text):
+        alternatives.append(Alternative(link, name, path, priority, re.findall(r"--slave /*(\S+) (\S+) /*(\S+)", rest)))
+    return alternatives
 
 
 def set_our_snippets(package: str, texts: Mapping[str, str]) -> None:

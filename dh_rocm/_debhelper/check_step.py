@@ -41,6 +41,7 @@ def check_packages(call: Call, request: Request) -> Verdict:
         excluded=(*call.excluded, *exclusions_by_place(call, stored)),
         override_files=call.override_files,
         alternatives={name: package.linked_paths for name, package in stored.packages.items()},
+        added_conflicts={name: package.relations.get("Conflicts", []) for name, package in stored.packages.items()},
         architecture=call.architecture,
         with_copies=_stanzas_with_copies(builds.config),
         hip_builds={build.flavour for build in builds.builds if build.targets} or {""},
@@ -48,7 +49,7 @@ def check_packages(call: Call, request: Request) -> Verdict:
     verdict, measurements = check_build(source, request)
     if not call.no_act:
         for measurement in measurements:
-            _hand_on(measurement, call.multiarch)
+            _hand_on(measurement, call.multiarch, stored)
         measured.add({package.name: {FIELD: value} for package, value in measurements})
     return verdict
 
@@ -61,10 +62,12 @@ def _stanzas_with_copies(config: Config) -> list[str]:
     return [binary.name for binary in config.binaries if layout_class(config, binary).members_stand_alone]
 
 
-def _hand_on(measurement: Measurement, multiarch: str) -> None:
+def _hand_on(measurement: Measurement, multiarch: str, stored: StoredPlan) -> None:
     package, value = measurement
     package_files.set_substvars(package.name, {"rocm:GPU-Architecture": value})
-    tags = device_code_overrides(package, multiarch, has_field=bool(value))
+    planned = stored.packages[package.name].fields if package.name in stored.packages else {}
+    own_fields = [name for name, text in {FIELD: value, **planned}.items() if text and name.startswith("X-")]
+    tags = device_code_overrides(package, multiarch, own_fields)
     lintian.add_overrides(package.name, package.origin, package.name, tags)
     if package.overrides:
         files.write(f"{package.origin}/{OVERRIDES_FOLDER}/{package.name}", package.overrides)

@@ -1,11 +1,12 @@
 """Gives each package's control file what the plan says, around dh_gencontrol."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
 from .._control import binary_control, package_files
+from .._gpu.targets import serving_targets
 from .._layout import dependencies, relations
 from .._layout.family import Family, parent_of
 from .._split.model import PackagePlan
@@ -27,9 +28,10 @@ def prepare_substvars(stored: StoredPlan) -> None:
         layout = plan.layout
         if layout.shared_holder != layout.name:
             _give_libraries_to_parts(layout, stored.with_prefixes)
+        has_members = layout.has_parts or layout.shared_holder != layout.name
         for package in plan.packages:
             own = package_files.substvars(package.name)
-            values = {name: "" for name in _ALWAYS_NAMED if layout.has_parts and name not in own}
+            values = {name: "" for name in _ALWAYS_NAMED if has_members and name not in own}
             if package.name != layout.name:
                 values |= _inherited(layout, package.name, own, stored.layouts)
             commands = [path for path in package.linked_paths if os.path.dirname(path) in _COMMAND_FOLDERS]
@@ -86,10 +88,10 @@ def extend_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
             fields = binary_control.fields_in(trees[name])
             added = dependencies.taken_over(layout.name, fields, plan.listed_processors, stored.families)
             first = {}
-            if name != layout.shared_holder:
+            if layout.has_parts and name != layout.shared_holder:
                 (processor,) = layout.processors_in(name)
                 others = relations.packages_in(fields.get("Depends", "")) - stored.packages.keys()
-                first["Depends"] = sorted({Family(other).part(processor) for other in others} & split_elsewhere())
+                first["Depends"] = _serving_parts(others, processor, split_elsewhere())
             binary_control.amend(trees[name], {}, added, first)
 
 
@@ -104,6 +106,15 @@ def inherit_relations(stored: StoredPlan, trees: Mapping[str, str]) -> None:
                 binary_control.amend(trees[package.name], {}, inherited)
 
 
+def _serving_parts(packages: Iterable[str], processor: str, installed: Collection[str]) -> list[str]:
+    """Returns each package's installed part for a processor, or else for its generic target."""
+    parts = []
+    for package in sorted(packages):
+        candidates = map(Family(package).part, serving_targets(processor))
+        parts += [part for part in candidates if part in installed][:1]
+    return parts
+
+
 def _installed_parts() -> set[str]:
     """Returns the parts of other sources that this build has seen. Their P alone would be content with any target's."""
     listing = programs.output(["dpkg-query", "-W", "-f=${Package} ${Provides}\n", "*-gfx*"], may_fail=True)
@@ -114,7 +125,10 @@ def _installed_parts() -> set[str]:
 def align_versions(stored: StoredPlan, trees: Mapping[str, str]) -> None:
     """Makes a part depend on a sibling's part from the same build, whose version need not be its own."""
     generated = [package.name for plan in stored.families.values() for package in plan.packages[1:]]
-    versions = {name: version for name in generated if (version := binary_control.version_in(trees[name]))}
+    fallbacks = [name for name, plan in stored.families.items() if plan.family.fallback_for]
+    versions = {
+        name: version for name in (*generated, *fallbacks) if (version := binary_control.version_in(trees[name]))
+    }
     if len(set(versions.values())) > 1:
         for name in versions:
             binary_control.pin_to(trees[name], versions)

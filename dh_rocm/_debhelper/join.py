@@ -18,6 +18,8 @@ from .._split.stored import JOINED, StoredPlan
 from .._system import files, state
 from .._system.files import Attributes
 
+_ASIDE = f"{state.PACKAGING}/fallback"
+
 
 def load_joined() -> dict[str, Joined]:
     return state.load(JOINED, dict[str, Joined]) or {}
@@ -26,7 +28,10 @@ def load_joined() -> dict[str, Joined]:
 def join(stanzas: dict[str, Applied], stored: StoredPlan) -> None:
     joined = load_joined()
     stored.begin()
-    joined |= {name: _join(applied) for name, applied in stanzas.items()}
+    fallbacks = [name for name in stanzas if stored.families[name].family.fallback_for]
+    # These come first, while the shared files are still in P-common.
+    joined |= {name: _join_fallback(stanzas[name]) for name in fallbacks}
+    joined |= {name: _join(applied) for name, applied in stanzas.items() if name not in fallbacks}
     state.save(JOINED, joined)
     stored.save()
 
@@ -44,12 +49,7 @@ def split_again(names: Iterable[str], source: Source, stored: StoredPlan) -> Non
 
 def _join(applied: Applied) -> Joined:
     root, listing = applied.root, applied.listing
-    taken_over = []
-    for file, made in applied.generated.items():
-        if fingerprint(file) == made:
-            os.unlink(file)
-        else:
-            taken_over.append(file)
+    taken_over = _remove_generated_files(applied)
     folder = installs.begin_merge() if listing else ""
     variants = _put_copies_aside(listing, folder, taken_over) if listing else {}
     staying = [path for path in files.files_in(root) if not listing or path not in listing.shared]
@@ -61,14 +61,48 @@ def _join(applied: Applied) -> Joined:
             files.move(f"{tree}/{path}", f"{root}/{path}")
     perform(map(RemoveIfEmpty, sorted(applied.folders, reverse=True)))
     if listing:
-        for path, known in listing.folders.items():
-            if not os.path.lexists(f"{root}/{path}"):
-                files.make_folder(f"{root}/{path}", known.attributes)
+        _restore_folders(listing, root)
         variants = {path: copies for path, copies in variants.items() if path not in staying}
         stamps = {path: files.stamp(f"{root}/{path}") for path in files.files_in(root)}
         folders = {path: known.processors for path, known in listing.folders.items()}
         installs.put_stand_ins(folder, installs.Merge(root, variants, stamps, folders, is_upstreams=False))
     return Joined(staying, taken_over)
+
+
+def _join_fallback(applied: Applied) -> Joined:
+    """Gives a fallback its own files back, and copies of the shared ones. It has one build, and so no stand-ins."""
+    root, listing = applied.root, applied.listing or Listing({}, {}, {})
+    taken_over = _remove_generated_files(applied)
+    own = _put_copies_aside(listing, _ASIDE, taken_over)
+    staying = files.files_in(root)
+    perform(map(RemoveIfEmpty, sorted(applied.folders, reverse=True)))
+    _restore_folders(listing, root)
+    for path, copies in own.items():
+        (file,) = copies.values()
+        if path not in staying:
+            files.move(file, f"{root}/{path}")
+    for path, entry in listing.shared.items():
+        if path not in staying and os.path.lexists(entry.file):
+            files.copy(entry.file, f"{root}/{path}")
+    files.remove(_ASIDE)
+    return Joined(staying, taken_over)
+
+
+def _remove_generated_files(applied: Applied) -> list[str]:
+    """Returns those that must stay, since a hook has changed or removed them."""
+    taken_over = []
+    for file, made in applied.generated.items():
+        if fingerprint(file) == made:
+            os.unlink(file)
+        else:
+            taken_over.append(file)
+    return taken_over
+
+
+def _restore_folders(listing: Listing, root: str) -> None:
+    for path, known in listing.folders.items():
+        if not os.path.lexists(f"{root}/{path}"):
+            files.make_folder(f"{root}/{path}", known.attributes)
 
 
 def _put_copies_aside(listing: Listing, folder: str, taken_over: list[str]) -> dict[str, installs.Copies]:

@@ -43,8 +43,8 @@ def _for_layouts(config: Config) -> dict[str, str]:
     from .._split.layouts import layout_class
 
     layouts = {binary.name: layout_class(config, binary) for binary in config.binaries}
-    in_parts = [name for name, layout in layouts.items() if layout.has_parts]
-    hooked = [command for command in _joinable_commands() if hooks_want_whole_packages(command, in_parts)]
+    divided = [name for name, layout in layouts.items() if layout.has_parts or config.fallbacks_for(name)]
+    hooked = [command for command in _joinable_commands() if hooks_want_whole_packages(command, divided)]
     steps = dict.fromkeys(step for layout in layouts.values() for step in layout.steps)
     return {_JOINED_AROUND: " ".join(hooked), _LAST_STEPS: " ".join(steps)}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .._control import lintian, package_files
+from .._control.config import read_config
 from .._layout import relations
 from .._layout.paths import ordinary_path, prefix_of, prefix_processor
 from .._split.layouts import Layout
@@ -44,10 +45,16 @@ def describe_libraries(call: Call, stored: StoredPlan) -> int:
 
 
 def find_library_depends(call: Call, layouts: Sequence[Layout], options: list[str]) -> int:
-    """Runs dh_shlibdeps, and makes each part depend on its own target's libraries."""
-    folders = _library_folders(layouts, call.trees, call.multiarch)
-    if status := call.run(options, [f"-l/{folder}" for folder in folders]):
-        return status
+    """Runs dh_shlibdeps, and makes each package depend on its own build's libraries."""
+    folders = [f"-l/{folder}" for folder in _library_folders(layouts, call.trees, call.multiarch)]
+    flavours = dict.fromkeys(call.trees, "") | {binary.name: binary.flavour for binary in read_config().binaries}
+    for flavour in dict.fromkeys(flavours[package] for package in call.acted):
+        packages = [package for package in call.acted if flavours[package] == flavour]
+        # -I takes the start of a path, so debian/foo alone would also hide debian/foo-cpu.
+        controls = [f"{call.trees[rival]}/DEBIAN" for rival in _rivals(flavour, flavours, layouts, call.trees)]
+        ignored = [f"-I{folder}" for folder in sorted(controls) if os.path.isdir(folder)]
+        if status := call.run([*options, *call.skipping_all_but(packages)], [*folders, *ignored]):
+            return status
     for layout in layouts:
         for package in layout.holders:
             if package in call.acted and package != layout.name:
@@ -55,6 +62,24 @@ def find_library_depends(call: Call, layouts: Sequence[Layout], options: list[st
                 depends = library_depends(layout, package, found, layouts)
                 package_files.set_substvars(package, {"shlibs:Depends": ", ".join(depends)})
     return 0
+
+
+def _rivals(flavour: str, flavours: Mapping[str, str], layouts: Sequence[Layout], trees: Mapping[str, str]) -> set[str]:
+    """Returns the packages with other builds of a flavour's libraries. dpkg-shlibdeps takes whichever it meets first.
+
+    `flavours` has that of each package. It is "" for the GPUs' builds.
+    """
+    rivals = set()
+    for layout in layouts:
+        family = layout.family
+        paths = {path for view in _library_views(layout, trees) for path in view}
+        # A plain flavour has real files at the ordinary paths.
+        plain = [name for name in trees if flavours[name] and any(os.path.isfile(f"{trees[name]}/{p}") for p in paths)]
+        other_flavours = [name for name in plain if flavours[name] != flavour]
+        rivals.update(other_flavours)
+        if other_flavours != plain or layout.name != family.fallbacks.get(flavour, family.group):
+            rivals.update(layout.holders)
+    return rivals
 
 
 def _describe_family(call: Call, stored: StoredPlan, layout: Layout) -> int:
@@ -110,7 +135,8 @@ def _library_views(layout: Layout, trees: Mapping[str, str]) -> list[dict[str, L
 
 def _library_folders(layouts: Sequence[Layout], trees: Mapping[str, str], multiarch: str) -> list[str]:
     """Returns where dpkg-shlibdeps must look. It follows neither an alternative, nor a link into another package."""
-    folders = [f"{prefix_of(multiarch, processor)}/lib/{multiarch}" for processor in layouts[0].family.processors]
+    targets = [target for layout in layouts for target in layout.family.processors]
+    folders = [f"{prefix_of(multiarch, target)}/lib/{multiarch}" for target in targets]
     for layout in layouts:
         for view in _library_views(layout, trees):
             folders += [os.path.relpath(os.path.dirname(file), trees[package]) for package, file in view.values()]

@@ -20,7 +20,9 @@ def split_packages(call: Call) -> None:
     stored = StoredPlan()
     source = describe_source(call, builds)
     plan = plan_split(source, done=stored.families)
-    splits = [split for name, split in plan.splits.items() if name in call.acted]
+    # P and its fallbacks share files, so one of them cannot be split without the others.
+    groups = {split.plan.family.group for name, split in plan.splits.items() if name in call.acted}
+    splits = [split for split in plan.splits.values() if split.plan.family.group in groups]
     for warning in plan.warnings:
         call.warn(warning)
     for split in splits:

@@ -62,9 +62,11 @@ def split_after_hooks(call: Call) -> int:
 def _split_stanzas(call: Call, stored: StoredPlan) -> dict[str, Applied]:
     """Returns the stanzas whose files the call would meet away from their ordinary paths."""
     stanzas = {}
+    # P and its fallbacks are compared again afterwards, so all of them are joined.
+    groups = {plan.family.group for plan in stored.families.values() if plan.has_any_of(call.acted)}
     for name, plan in stored.families.items():
-        applied = load_applied(name) if any(package.name in call.acted for package in plan.packages) else None
-        if applied and applied.root == call.trees[name] and (applied.moved or applied.generated or plan.has_prefixes):
+        applied = load_applied(name) if plan.family.group in groups else None
+        if applied and applied.root == call.trees[name] and (applied.has_changes or plan.has_prefixes):
             stanzas[name] = applied
     return stanzas
 

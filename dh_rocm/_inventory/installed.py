@@ -17,14 +17,33 @@ from .._layout.paths import ordinary_path, prefix_processor
 from .._system import files, programs, root
 from .file import unreadable
 from .folder import read_file
-from .package import FIELD, OVERRIDES_FOLDER, File, Package
+from .package import FALLBACK_FIELD, FIELD, OVERRIDES_FOLDER, File, Package
 
 _USABLE = ("installed", "triggers-pending", "triggers-awaited")
-_QUERY = "${db:Status-Status}\t${Package}\t${Architecture}\t${" + FIELD + "}\t${Pre-Depends}, ${Depends}\n"
+_COLUMNS = (
+    "${db:Status-Status}",
+    "${Package}",
+    "${Architecture}",
+    f"${{{FIELD}}}",
+    f"${{{FALLBACK_FIELD}}}",
+    "${Pre-Depends}, ${Depends}",
+    "${Provides}",
+    "${source:Package} (= ${source:Version})",
+)
+
+
+class InstalledPackage(NamedTuple):
+    name: str
+    architecture: str
+    declared: str
+    fallback_for: str
+    depends: str
+    provides: str
+    source: str  # as Built-Using names it
 
 
 class InstalledFamily(NamedTuple):
-    """A package with those that were generated from it, as far as they are installed."""
+    """A package with those that were generated from it and its fallbacks, as far as they are installed."""
 
     name: str
     architecture: str
@@ -37,7 +56,7 @@ class View(NamedTuple):
     """What a family's ordinary paths lead to."""
 
     package: Package
-    selected: str | None  # the processor whose prefix is in use, if it is built per target
+    selected: str | None  # the processor or the fallback whose prefix is in use, if it is built per target
     per_target: set[str]  # the paths of the files that its own prefixes hold
     disconnected: list[str]  # those of the selected prefix that lead nowhere
 
@@ -46,18 +65,22 @@ class Database:
     """dpkg's, which is read once."""
 
     @cached_property
+    def packages(self) -> list[InstalledPackage]:
+        listing = programs.output(["dpkg-query", "-W", "-f=" + "\t".join(_COLUMNS) + "\n"])
+        return [InstalledPackage(*line.split("\t")[1:]) for line in listing.splitlines() if line.startswith(_USABLE)]
+
+    @cached_property
     def families(self) -> list[InstalledFamily]:
-        listing = programs.output(["dpkg-query", "-W", f"-f={_QUERY}"])
-        rows = [line.split("\t")[1:] for line in listing.splitlines() if line.startswith(_USABLE)]
-        parents = set(filter(None, (parent_of(row[0]) for row in rows)))
+        parents = set(filter(None, (each.fallback_for or parent_of(each.name) for each in self.packages)))
         grouped = defaultdict(list)
-        for row in rows:
-            grouped[parent_among(row[0], parents) or row[0], row[1]].append(row)
+        for package in self.packages:
+            parent = package.fallback_for or parent_among(package.name, parents) or package.name
+            grouped[parent, package.architecture].append(package)
         families = []
         for (name, architecture), members in grouped.items():
-            names, _, declared, depends = zip(*members, strict=True)
-            needed = relations.packages_in(",".join(depends))
-            families.append(InstalledFamily(name, architecture, list(names), " ".join(declared).strip(), needed))
+            declared = " ".join(member.declared for member in members).strip()
+            needed = relations.packages_in(",".join(member.depends for member in members))
+            families.append(InstalledFamily(name, architecture, [member.name for member in members], declared, needed))
         return families
 
     def named(self, name: str) -> list[InstalledFamily]:

@@ -12,6 +12,7 @@ from .file import File as File
 
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
 FIELD = "X-ROCm-GPU-Architecture"
+FALLBACK_FIELD = "X-ROCm-Fallback-For"  # a built package has it only if it joins that package's group
 
 Progress = Callable[[str], None]
 

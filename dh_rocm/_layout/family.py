@@ -18,6 +18,15 @@ class Family(NamedTuple):
     processors: tuple[str, ...] = ()  # that P is built for
     packaged: tuple[str, ...] = ()  # the processors that get a package of their own, if the layout has such packages
     fields: Mapping[str, str] = {}  # of P's stanza, by lower-case name
+    fallback_for: str = (
+        ""  # in a fallback's own family, whose one "processor" is its flavour: the P that it stands in for
+    )
+    fallbacks: Mapping[str, str] = {}  # the packages that stand in for P, by flavour, in the order of debian/control
+
+    @property
+    def group(self) -> str:
+        """The package whose alternatives group leads to this family's files."""
+        return self.fallback_for or self.name
 
     @property
     def common(self) -> str:

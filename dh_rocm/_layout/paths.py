@@ -27,9 +27,14 @@ def ordinary_path(path: str) -> str:
 
 
 def prefix_processor(path: str) -> str | None:
-    """Returns the processor in whose prefix a path is."""
+    """Returns the processor, or the fallback's flavour, in whose prefix a path is."""
     match = _PREFIX.match(path)
     return match["processor"] if match else None
+
+
+def is_fallback(prefix_name: str) -> bool:
+    """Returns whether a prefix is named for a flavour, such as cpu, and not for a processor."""
+    return not prefix_name.startswith("gfx")
 
 
 def parents(path: str) -> list[str]:

@@ -19,6 +19,12 @@ class Applied(NamedTuple):
     folders: list[str]  # those that the split made
     no_scripts: bool
 
+    @property
+    def has_changes(self) -> bool:
+        """Whether the split has made a file, or has taken one out of the stanza's tree."""
+        shared = self.listing.shared.values() if self.listing else ()
+        return bool(self.moved or self.generated) or any(not each.file.startswith(f"{self.root}/") for each in shared)
+
     def places(self) -> Iterator[tuple[str, str]]:
         """Yields the ordinary path of each file that is not at that path in P, and where it is."""
         yield from ((path, f"{tree}/{path}") for path, tree in self.moved.items())

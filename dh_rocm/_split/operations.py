@@ -160,9 +160,9 @@ class Draft:
         self._gone.add(f"{self._root}/{path}")
         self.operations.append(Remove(f"{self._root}/{path}"))
 
-    def prune(self, folders: set[str]) -> None:
+    def prune(self, folders: set[str], keeping: Collection[str] = ()) -> None:
         """Removes these folders of P's, and those above them, as far as they are empty by then."""
-        candidates = folders.union(*map(parents, folders)) - {""}
+        candidates = folders.union(*map(parents, folders)) - {"", *keeping}
         self.operations += [RemoveIfEmpty(f"{self._root}/{folder}") for folder in sorted(candidates, reverse=True)]
 
 

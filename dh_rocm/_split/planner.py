@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .._merge.source import Source
 from .applied import Joined
-from .layouts import Layout, layout_of
+from .layouts import Layout, layouts_of
 from .site import Placement, Site
 from .stored import FamilyPlan
 
@@ -32,21 +32,10 @@ class SplitPlan(NamedTuple):
 
 def plan_split(source: Source, done: Collection[str] = (), joined: Mapping[str, Joined] | None = None) -> SplitPlan:
     """Plans all stanzas but those that an earlier call has `done`. Those that were `joined` since are planned anew."""
-    layouts = _built_layouts(source)
+    layouts = layouts_of(source.config, source.processors, source.trees)
     site = Site(source, layouts, done, joined or {})
     splits = {layout.name: _plan(layout, site) for layout in layouts if layout.name not in site.done}
     return SplitPlan(splits, site.warnings)
-
-
-def _built_layouts(source: Source) -> list[Layout]:
-    layouts = []
-    for binary in source.config.binaries:
-        if binary.name in source.trees:
-            family = binary.family(source.processors)
-            # A target that the distribution has added since has no stanza.
-            packaged = [gpu for gpu in family.packaged if family.part(gpu) in source.trees]
-            layouts.append(layout_of(source.config, binary, family._replace(packaged=tuple(packaged))))
-    return layouts
 
 
 def _plan(layout: Layout, site: Site) -> Split:

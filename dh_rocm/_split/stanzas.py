@@ -66,12 +66,12 @@ def _removed(config: Config) -> set[str]:
 def _wanted(config: Config, processors: list[str] | None) -> dict[str, WantedStanza]:
     if not config.generates_packages:
         return {}
-    from .layouts import layout_of
+    from .layouts import layouts_of
 
     listed = source_targets(config)
     if processors is None:
         config.require_thin_targets(listed)
-    layouts = [layout_of(config, each, each.family(processors or listed.processors)) for each in config.binaries]
+    layouts = layouts_of(config, processors or listed.processors)
     own = {binary.name: binary.stanza for binary in config.binaries}
     wanted = {}
     for layout in layouts:

@@ -1,6 +1,7 @@
 """The part of a split's plan that is stored for the steps after dh_rocm_split."""
 
 import os
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import Error
@@ -23,6 +24,9 @@ class FamilyPlan(NamedTuple):
     packages: list[PackagePlan]  # P first
     unbuilt: list[str]  # generated packages that this build has nothing for
     listed_processors: list[str]  # the source's, which name the parts of the packages that P replaces
+
+    def has_any_of(self, packages: Collection[str]) -> bool:
+        return any(package.name in packages for package in self.packages)
 
     @property
     def layout(self) -> "Layout":

@@ -108,7 +108,7 @@ def as_wrong_choice(item: Finding, family: InstalledFamily, selected: str | None
         return item
     elif target := serving(map(processor_of, database.installable_parts(family))):
         remedy = _to_install(target, part(target))
-    elif any(map(processor_of, family.members)) and family.name not in family.members:
+    elif family.name not in family.members:
         remedy = f"{_to_install(processor, part(processor))}, or else {family.name}"
     else:
         return item._replace(own_remedy=f"{family.name} has no build for {processor}. Ask its maintainer for one.")

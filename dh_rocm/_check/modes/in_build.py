@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._control import package_files
@@ -10,15 +10,16 @@ from ..._control.config import Binary, Config
 from ..._formats.model import Effort
 from ..._gpu.targets import Target, covered_by_all, spelled, variants_of
 from ..._inventory.folder import read_folder
-from ..._inventory.package import Package
+from ..._inventory.package import FALLBACK_FIELD, Package
 from ..._layout import relations
 from ..._layout.family import Family, processor_of
 from ..._runtime.finder import RuntimeFinder
 from ..._system import files
-from ..findings import finding
+from ..findings import Finding, finding
 from ..overrides import reject_unknown_tags
 from ..rules.conflicts import conflict_findings
 from ..rules.coverage import measured_targets
+from ..rules.fallbacks import first_choices
 from ..rules.judge import Request, backend_was_off, is_header_only, judge, shortfall
 from ..subject import Subject
 from ..verdict import Note, Row, Verdict
@@ -35,6 +36,7 @@ class BuiltSource(NamedTuple):
     excluded: tuple[str, ...]
     override_files: Mapping[str, str]  # by stanza
     alternatives: Mapping[str, Sequence[str]]  # by package: the ordinary paths that lead into its prefixes
+    added_conflicts: Mapping[str, Sequence[str]]  # by package: those that its stanza does not have
     architecture: str
     with_copies: Collection[str]  # the stanzas whose generated packages must each work without P
     hip_builds: Collection[str]  # the flavour of each, and "" for the main one
@@ -98,6 +100,8 @@ class _Check:
             if root := source.trees.get(name):
                 package = read_folder(root, effort) if os.path.isdir(root) else Package(root)
                 package.fields, package.overrides = {"package": name, **shared_fields}, overrides
+                if binary.fallback_for:
+                    package.fields[FALLBACK_FIELD.lower()] = binary.fallback_for
                 package.exclude([*source.excluded, f"{root}/DEBIAN/"])
                 packages.append(package)
         return packages
@@ -122,11 +126,22 @@ class _Check:
         for library, held in sorted(libraries.items()):
             cause = f"It links to {library}, which is for {' '.join(spelled(held))}."
             findings += shortfall("dependency-lacks-target", subject.name, needed, held, cause)
+        if binary.fallback_for:
+            findings += self._gpu_builds_needed_by(binary)
         self.verdict.add(subject, [item for item in findings if item.package in self._source.acted])
         for package in self._acted_in(binary):
             stands_for_all = package.name in (binary.name, Family(binary.name).for_all)
             own = covered if stands_for_all else measured_targets(subject.part(package), expected)
             self.measurements.append(Measurement(package, " ".join(spelled(own))))
+
+    def _gpu_builds_needed_by(self, fallback: Binary) -> Iterator[Finding]:
+        """Yields a finding for each package for particular GPUs that a fallback would pull in. Only a build knows."""
+        siblings = (self._subjects.keys() - {fallback.fallback_for}) & set(
+            first_choices(fallback.stanza.get("Depends"))
+        )
+        with_code = {name for name in siblings if self._subjects[name].code}
+        for name in sorted(with_code.union(self._linked_targets(self._subjects[fallback.name]))):
+            yield Finding("rocm-in-fallback", fallback.name, cause=f"It depends on {name}, which is for AMD GPUs.")
 
     def _check_thin(self, subject: Subject, parent: Subject) -> None:
         processor = processor_of(subject.name) or ""
@@ -199,13 +214,14 @@ class _Check:
 
     def _check_conflicts(self) -> None:
         claims, owners = {}, {}
-        for subject in self._subjects.values():
+        for binary in self._binaries:
+            subject, group = self._subjects[binary.name], binary.fallback_for or binary.name
             for package in subject.packages:
                 shipped = [(path, "") for path in package.files]
-                linked = [(path, subject.name) for path in self._source.alternatives.get(package.name, [])]
+                linked = [(path, group) for path in self._source.alternatives.get(package.name, [])]
                 claims[package.name], owners[package.name] = shipped + linked, subject
         stanzas = {stanza.package: stanza for stanza in self._source.config.document.stanzas[1:]}
-        for item in conflict_findings(claims, stanzas, self._source.architecture):
+        for item in conflict_findings(claims, stanzas, self._source.added_conflicts, self._source.architecture):
             self.verdict.add(owners[item.package], [item])
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ..._errors import InputError
 from ..._gpu.target_list import TargetListError, parse_target_list
 from ..._gpu.targets import Target, served_by_any, uncovered, variants_of
-from ..._inventory.installed import Database, InstalledFamily, View, read_view
+from ..._inventory.installed import Database, InstalledFamily, View, installed_prefixes, read_view
 from ..._layout.family import processor_of
-from ..._layout.paths import prefix_processor
+from ..._layout.paths import is_fallback, prefix_processor
 from ..._runtime.finder import RuntimeFinder
 from ..._system import root
 from ..findings import Finding, finding
@@ -55,7 +55,7 @@ class _Check:
         self._done.append(family)
         view = read_view(family, self._request.effort)
         subject = Subject([view.package], RuntimeFinder([view.package], self._request.place))
-        asked = list(self._request.targets(subject)) if self._request.targets else _own_targets(family, view, subject)
+        asked = self._asked(family, view, subject)
         position = len(self.verdict.rows)
         linked = [view.package.real_files[item.path] for item in subject.items if item.contents.needed_libraries]
         reach = self._libraries.follow(linked, self._request.targets or (lambda _: asked))
@@ -68,7 +68,9 @@ class _Check:
         if _goes_by_prefix(view, subject):
             own = _declared_for(family, view)
         note = None
-        if own is None and not reach.covered:
+        if _uses_a_fallback(view):
+            note = Note.FALLBACK
+        elif own is None and not reach.covered:
             note = Note.HOST_ONLY if subject.rocm_users() or reach.uses_rocm else Note.NO_CODE
         if note is Note.NO_CODE and (needed := self._rocm_dependencies(family)):
             note = Note.CODE_ELSEWHERE
@@ -80,10 +82,20 @@ class _Check:
         self.verdict.add(subject, for_users(findings, self._request.gpus, subject))
         self.verdict.rows.insert(position, Row(family.name, [] if note else asked, reach.narrowed(own), note))
 
+    def _asked(self, family: InstalledFamily, view: View, subject: Subject) -> list[Target]:
+        if not self._request.targets:
+            return _own_targets(family, view, subject)
+        asked = list(self._request.targets(subject))
+        if self._request.gpus and _uses_a_fallback(view):
+            # It runs here, and is at fault only for the GPUs that have an installed build of their own.
+            return served_by_any(installed_prefixes(family), asked)
+        return asked
+
     def _findings(self, family: InstalledFamily, view: View, subject: Subject, asked: list[Target]) -> list[Finding]:
         findings = list(judge(subject, asked, loading=self._request.loading))
         if _goes_by_prefix(view, subject) and (lacking := uncovered(asked, _declared_for(family, view))):
-            findings.append(finding("missing-target", family.name, None, "Those are for another GPU.", lacking))
+            cause = "Those are a fallback." if _uses_a_fallback(view) else "Those are for another GPU."
+            findings.append(finding("missing-target", family.name, None, cause, lacking))
         for index, item in enumerate(findings):
             if item.tag == "missing-target":
                 findings[index] = self._explained(item, family, view)
@@ -111,6 +123,10 @@ class _Check:
         return [other for other in others if not family.depends.isdisjoint([other.name, *other.members])]
 
 
+def _uses_a_fallback(view: View) -> bool:
+    return bool(view.selected and is_fallback(view.selected))
+
+
 def _goes_by_prefix(view: View, subject: Subject) -> bool:
     """Returns whether only the selected prefix tells which GPU is served.
 
@@ -128,7 +144,7 @@ def _declared(family: InstalledFamily) -> list[Target]:
 
 def _declared_for(family: InstalledFamily, view: View) -> list[Target]:
     """Returns the selected processor, with the features that the package declares for it."""
-    return variants_of(view.selected or "", _declared(family))
+    return [] if _uses_a_fallback(view) else variants_of(view.selected or "", _declared(family))
 
 
 def _own_targets(family: InstalledFamily, view: View, subject: Subject) -> list[Target]:

@@ -1,7 +1,7 @@
 """Paths that two packages of one source both claim."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import combinations, permutations
 
 from ..._control.document import Stanza
@@ -10,7 +10,10 @@ from ..findings import Finding
 
 
 def conflict_findings(
-    claims: Mapping[str, Iterable[tuple[str, str]]], stanzas: Mapping[str, Stanza], architecture: str
+    claims: Mapping[str, Iterable[tuple[str, str]]],
+    stanzas: Mapping[str, Stanza],
+    added_conflicts: Mapping[str, Collection[str]],
+    architecture: str,
 ) -> Iterator[Finding]:
     """Reports the packages that claim one path and do not conflict.
 
@@ -27,6 +30,8 @@ def conflict_findings(
                 if not groups[one] or groups[one] != groups[other]:
                     shared[one, other].append(path)
     for (one, other), both in shared.items():
+        if other in added_conflicts.get(one, ()) or one in added_conflicts.get(other, ()):
+            continue
         pairs = permutations([stanzas[one], stanzas[other]])
         if not any(_conflicts(first, second, architecture) for first, second in pairs):
             more = f", and {len(both) - 1} more of its paths" if len(both) > 1 else ""

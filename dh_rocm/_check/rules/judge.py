@@ -16,6 +16,7 @@ from ..subject import Subject, rocm_libraries
 from .completeness import completeness_findings
 from .coverage import coverage_findings
 from .duties import Question
+from .fallbacks import a_fallback_needs_no_rocm
 from .file_faults import file_findings
 from .loadable import Answers, loadable_findings
 from .tensile import tensile_findings
@@ -53,6 +54,7 @@ def judge(
     yield from coverage_findings(subject, expected, elsewhere)
     yield from completeness_findings(question)
     yield from tensile_findings(question)
+    yield from a_fallback_needs_no_rocm(subject)
     if subject.is_host_only():
         used = " ".join(rocm_libraries(subject.rocm_users())) or "functions of ROCm or OpenCL"
         yield Finding("host-only", subject.name, cause=f"It has no device code of its own, and uses {used}.")

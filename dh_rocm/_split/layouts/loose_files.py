@@ -21,7 +21,8 @@ _SHARE_WORTH_THINNING = 0.1
 
 def place_loose_files(family: Family, site: Site) -> Placement:
     source, draft = site.source, site.draft(family.name)
-    stays = site.stays(family.name, also=package_files.registered_alternatives(family.name))
+    registered = [alternative.path for alternative in package_files.registered_alternatives(family.name)]
+    stays = site.stays(family.name, also=registered)
     root = source.trees[family.name]
     found = read_folder(root, Effort()).files if os.path.isdir(root) else {}
     owners = assign(found, family.processors, stays)

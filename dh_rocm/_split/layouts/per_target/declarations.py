@@ -18,28 +18,28 @@ class Declarations(NamedTuple):
 
     family: Family
     architecture: str
-    choices: Mapping[str, Choice]  # by processor
+    holders: Mapping[str, str]  # the package that has each target of the group: the GPUs, and then the fallbacks
+    choices: Mapping[str, Choice]  # this family's, by target
+    links: list[str]  # the ordinary paths that any target of the group has a link at
     related: Mapping[str, list[str]]  # the stanzas that must agree on a target, each with those that it follows
-    listing: Listing
+    listing: Listing  # of the whole group
 
     @property
     def replaced(self) -> list[str]:
         """The packages from which P may take a path."""
         named = relations.packages_in(self.family.fields.get("replaces", ""))
-        return sorted(named - self.family.provided - {self.family.name})
-
-    @property
-    def links(self) -> list[str]:
-        """The ordinary paths that any target has a link at."""
-        return sorted({slave.link for choice in self.choices.values() for slave in choice.slaves})
+        return sorted(named - self.family.provided - {self.family.name, self.family.group})
 
     def of_target(self, processor: str) -> str:
         """Returns the file that is installed with a target's prefix."""
+        fallbacks = self.family.fallbacks
         fields = {
             "Architecture": self.architecture,
-            "Targets": " ".join(self.family.processors),
+            "Targets": " ".join(target for target in self.holders if target not in fallbacks),
+            "Fallbacks": " ".join(fallbacks),
+            "Packages": " ".join(f"{target}={package}" for target, package in self.holders.items() if fallbacks),
             "Related": " ".join(self.related),
-            "Follows": " ".join(self.related[self.family.name]),
+            "Follows": " ".join(self.related[self.family.group]),
             "Replaces": " ".join(self.replaced),
             "Links": "".join(f"\n {_words(slave)}" for slave in self.choices[processor].slaves),
         }

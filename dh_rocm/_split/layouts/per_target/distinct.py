@@ -12,8 +12,8 @@ def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -
     """Gives equal files in two parts different build IDs.
 
     A debug file is named for its build ID, and two targets' builds of a file can be equal while a third differs. The
-    later package's copy gets an ID of its own, so each -dbgsym is whole. The listings say where files are read, and
-    where they will be.
+    later package's copy gets an ID of its own, so each -dbgsym is whole. `before` has the files of P and its fallbacks,
+    where they are read. `after` has those of one stanza, where they will be.
     """
     taken = {linked.build_id for linked in map(Entry.linking, before.shared.values()) if linked}
     for processor in processors:
@@ -22,7 +22,7 @@ def distinct_build_ids(before: Listing, after: Listing, processors: list[str]) -
             linked = entry.linking()
             if linked and linked.build_id:
                 own.add(linked.build_id)
-                if linked.build_id in taken:
+                if linked.build_id in taken and processor in after.per_target.get(path, ()):
                     new = hashlib.shake_256(linked.build_id + processor.encode()).digest(len(linked.build_id))
                     yield SetBuildId(after.per_target[path][processor].file, linked.build_id_offset, new)
         taken |= own

@@ -28,7 +28,7 @@ class Members:
         self._declarations = declarations
         self._listing = declarations.listing
         self._draft = draft
-        self._group = Group(layout.name, site.source.multiarch)
+        self._group = Group(layout.family.group, site.source.multiarch)
         self.notes: list[str] = []
         self.warnings: list[str] = []
 
@@ -120,11 +120,11 @@ class Members:
     def require_registered_alternatives(self, always_there: Collection[str]) -> None:
         """Refuses a path in P's own .alternatives file that some target lacks."""
         layout = self._layout
-        for path in package_files.registered_alternatives(layout.name):
+        for path in (choice.path for choice in package_files.registered_alternatives(layout.name)):
             copies = self._listing.per_target.get(path)
             is_always_installed = not layout.has_parts and path in always_there
-            if copies and len(copies) < len(layout.family.processors) and not is_always_installed:
+            if copies and len(copies) < len(self._declarations.holders) and not is_always_installed:
                 raise Error(
                     f"{layout.name} registers /{path} as an alternative, but only {' '.join(copies)} has that file, so "
-                    "it could not be installed for another GPU. Register a file that every target has."
+                    "it could not be installed while another target is in use. Register a file that every target has."
                 )

@@ -13,6 +13,8 @@ from ...._system import files
 from ...._system.files import Attributes
 from ...applied import load_applied
 from ...listing import Entry, Folder, Listing
+from ...site import Site
+from .fallbacks import sort_out_with_fallbacks
 
 
 class Listings(NamedTuple):
@@ -21,14 +23,30 @@ class Listings(NamedTuple):
     warnings: list[str]
 
 
+def sorted_listings(site: Site) -> dict[str, Listing]:
+    """Returns the files that the split handles, for each stanza that has a share in some prefix."""
+    whole, listings, warnings = read_listings(site.source, site.done)
+    site.warnings += warnings
+    for layout in site.layouts:
+        found = whole.get(layout.name)
+        if found and not layout.family.is_arch_all:
+            listings |= sort_out_with_fallbacks(site, layout, found)
+        elif found and found.per_target:
+            raise Error(
+                f"{layout.name} is Architecture: all, but {min(found.per_target)} differs between targets. "
+                "Ship that file in an architecture-dependent package."
+            )
+    return listings
+
+
 def read_listings(source: Source, done: Collection[str]) -> Listings:
     """Returns the listing of each stanza that is built per target. Those that are `done` have a stored one."""
-    stanzas = [each.name for each in source.config.binaries if each.name in source.trees and not each.flavour]
+    stanzas = [each for each in source.config.binaries if each.name in source.trees]
     split = {}
-    for name in stanzas:
-        if name in done and (applied := load_applied(name)) and applied.listing:
-            split[name] = applied.listing
-    pending = [name for name in stanzas if name not in done]
+    for stanza in stanzas:
+        if stanza.name in done and (applied := load_applied(stanza.name)) and applied.listing:
+            split[stanza.name] = applied.listing
+    pending = [stanza.name for stanza in stanzas if stanza.name not in done and not stanza.flavour]
     if not pending or not source.processors:
         return Listings({}, split, [])
     stand_ins = StandIns(source, package_files.installed_from(pending))

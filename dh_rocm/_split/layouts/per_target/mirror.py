@@ -18,7 +18,7 @@ _ANY_HEADER = ""  # what "#include MACRO" names
 
 
 class Mirror:
-    def __init__(self, listings: Sequence[Listing], processors: list[str]) -> None:
+    def __init__(self, listings: Sequence[Listing], processors: Sequence[str]) -> None:
         self.listings = listings
         self._all_shared = {path: entry for listing in listings for path, entry in listing.shared.items()}
         self._varying = {path for listing in listings for path in listing.per_target}

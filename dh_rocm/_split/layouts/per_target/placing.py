@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from typing import NamedTuple
 
-from ...._errors import Error
 from ...._layout import relations
 from ...._layout.alternatives import Choice, Group
 from ...._layout.dependencies import followed_by_related
-from ...._layout.family import Family, parent_among
+from ...._layout.family import parent_among
 from ...._layout.paths import link_text
 from ...listing import Entry, Listing
 from ...model import PackagePlan
@@ -19,68 +19,106 @@ from ..base import Layout
 from .declarations import Declarations
 from .distinct import distinct_build_ids, distinct_times
 from .equipment import Members
-from .listings import read_listings
+from .fallbacks import always_wanted, merged
+from .listings import sorted_listings
 from .mirror import Mirror
 from .prefix import Prefix
 from .run_paths import Loader
-from .sorting import paths_that_cannot_clash, sort_out, why_per_target
+from .sorting import paths_that_cannot_clash, why_per_target
 
 _ByPackage = dict[str, dict[str, str]]
+
+
+class _Group(NamedTuple):
+    """P with its fallbacks, which have one set of ordinary paths."""
+
+    parent: Layout
+    holders: dict[str, str]  # by target
+    listing: Listing
+    always_there: set[str]
+    has_common: bool  # whether P-common is built
+
+    def is_linked(self, path: str) -> bool:
+        """Returns whether a per-target path is an alternative."""
+        return path not in self.always_there and "\n" not in path
 
 
 class Prefixes:
     """The prefixes of one source. All its stanzas share them, so that a -dev package's files find the library's."""
 
     def __init__(self, site: Site) -> None:
-        source = site.source
         self._site = site
-        self._source = source
-        self._trees = source.trees
-        self._listings = _sorted_listings(site)
-        mirror = Mirror(list(self._listings.values()), source.processors)
-        self._prefixes = [Prefix(processor, source.multiarch, mirror) for processor in source.processors]
+        self._source = site.source
+        self._trees = site.source.trees
+        self._listings = sorted_listings(site)
+        self._layouts = [layout for layout in site.layouts if layout.name in self._listings]
+        self._prefixes: dict[str, Prefix] = {}
+        self._loaders: dict[str, Loader] = {}
+        self._prepare_prefixes()
+        self._groups = {layout.name: self._group(layout) for layout in self._layouts if not layout.family.fallback_for}
+        self._needs = self._needs_among_groups()
+
+    def _prepare_prefixes(self) -> None:
+        """The GPUs' prefixes show the same stanzas. A fallback's shows only those of its flavour."""
+        by_targets = defaultdict(list)
+        for layout in self._layouts:
+            by_targets[layout.family.processors].append(self._listings[layout.name])
         read = cache(Entry.linking)
-        self._loaders = {prefix: Loader(prefix, mirror.shared, source.multiarch, read) for prefix in self._prefixes}
-        self._needs = self._needs_among_stanzas()
+        for targets, listings in by_targets.items():
+            mirror = Mirror(listings, targets)
+            for target in targets:
+                self._prefixes[target] = Prefix(target, self._source.multiarch, mirror)
+                self._loaders[target] = Loader(self._prefixes[target], mirror.shared, self._source.multiarch, read)
+
+    def _group(self, parent: Layout) -> _Group:
+        family, source, own = parent.family, self._source, self._listings[parent.name]
+        fallbacks = {name: self._listings[name] for name in family.fallbacks.values()}
+        listing = merged([own, *fallbacks.values()])
+        wanted = set().union(*(always_wanted(name, theirs) for name, theirs in fallbacks.items()))
+        # A conffile may have been shared before, and only an upgrade of P-common makes dpkg forget it there.
+        has_conffiles = any(path.startswith("etc/") for path in listing.per_target)
+        return _Group(
+            parent,
+            holders={processor: parent.holder(processor) for processor in family.processors} | dict(family.fallbacks),
+            listing=listing,
+            always_there=paths_that_cannot_clash(listing, source.processors, source.config.targets.added.names, wanted),
+            has_common=bool(own.shared or _empty_for_all(own, family.processors) or has_conffiles),
+        )
 
     def place(self, layout: Layout) -> Placement:
-        source, listing, draft = self._source, self._listings[layout.name], self._site.draft(layout.name)
+        listing, draft = self._listings[layout.name], self._site.draft(layout.name)
+        group = self._groups[layout.family.group]
         # A prefix must be whole: a CMake file in the -dev package names the files of the others.
-        choosing = [name for name, sibling in self._listings.items() if sibling.per_target]
-        prefixes = self._prefixes if layout.has_parts or choosing else []
-        trees = {prefix: self._trees[layout.holder(prefix.processor)] for prefix in prefixes}
-        always_there = paths_that_cannot_clash(listing, source.processors, source.config.targets.added.names)
-        for prefix, tree in trees.items():
-            prefix.fill(listing, tree, draft)
-        for path in listing.per_target:
-            draft.remove(path)
-        choices = {}
-        for prefix, tree in trees.items():
-            self._link_fixed_names(listing, prefix, always_there, tree, draft)
-            if listing.per_target:
-                choices[prefix.processor] = self._choice(layout, prefix, always_there, draft)
-        after = self._listing_after(layout)
-        draft.operations += distinct_times(after, source.processors)
-        empty = []
-        if layout.has_parts:
-            draft.operations += distinct_build_ids(listing, after, source.processors)
-            has_shared_files = self._empty_the_parent(layout.family, draft)
-            # A conffile may have been shared before, and only an upgrade of P-common makes dpkg forget it there.
-            has_conffiles = any(path.startswith("etc/") for path in listing.per_target)
-            if not has_shared_files and not has_conffiles:
-                empty.append(layout.shared_holder)
-        related = followed_by_related(layout.name, self._needs, choosing)
-        declarations = Declarations(layout.family, source.architecture, choices, related, after)
+        choosing = [name for name, sibling in self._groups.items() if sibling.listing.per_target]
+        prefixes = [self._prefixes[target] for target in layout.family.processors if layout.has_parts or choosing]
+        choices = self._fill_prefixes(layout, group, prefixes, draft)
+        after = self._listing_after(layout, group)
+        draft.operations += distinct_times(after, list(group.holders))
+        if layout.has_parts or layout.family.fallbacks:
+            draft.operations += distinct_build_ids(group.listing, after, list(group.holders))
+        self._give_up_shared_files(layout, draft)
+        empty = [] if group.has_common or not group.parent.generated else [group.parent.family.common]
+        declarations = Declarations(
+            family=layout.family,
+            architecture=self._source.architecture,
+            holders=group.holders,
+            choices=choices,
+            links=sorted(f"/{path}" for path in filter(group.is_linked, group.listing.per_target)),
+            related=followed_by_related(group.parent.name, self._needs, choosing),
+            listing=group.listing,
+        )
         members = Members(layout, self._site, declarations, draft)
-        members.require_registered_alternatives(always_there)
+        members.require_registered_alternatives(group.always_there)
         packages = {name: members.plan(name) for name in (layout.name, *layout.generated) if name not in empty}
-        unlinked = [path for path in listing.per_target if "\n" in path and path not in always_there]
+        unlinked = [path for path in listing.per_target if "\n" in path and path not in group.always_there]
         summary = f"{layout.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target"
         return Placement(
             draft.operations,
             packages=self._with_run_paths(packages, layout, prefixes),
             empty=empty,
-            reasons={path: why_per_target(copies, source.processors) for path, copies in listing.per_target.items()},
+            reasons={
+                path: why_per_target(group.listing.per_target[path], group.holders) for path in listing.per_target
+            },
             listing=after,
             has_prefixes=bool(prefixes),
             has_helper=members.use_the_helper,
@@ -88,18 +126,34 @@ class Prefixes:
             warnings=[f"/{path} gets no alternative, since it has a newline." for path in unlinked] + members.warnings,
         )
 
-    def _needs_among_stanzas(self) -> dict[str, set[str]]:
-        """Returns what each stanza depends on, by its fields or by the libraries that its files need."""
-        paths = {name: [*listing.shared, *listing.per_target] for name, listing in self._listings.items()}
-        stanza_of = {path: name for name, own in paths.items() for path in own}
-        needs = {}
+    def _fill_prefixes(self, layout: Layout, group: _Group, prefixes: list[Prefix], draft: Draft) -> dict[str, Choice]:
+        """Plans the stanza's share of each prefix, and returns the links that lead there, by target."""
+        listing = self._listings[layout.name]
+        trees = {prefix: self._trees[layout.holder(prefix.processor)] for prefix in prefixes}
+        for prefix, tree in trees.items():
+            prefix.fill(listing, tree, draft)
+        for path in listing.per_target:
+            draft.remove(path)
+        choices = {}
+        for prefix, tree in trees.items():
+            self._link_fixed_names(listing, prefix, group.always_there, tree, draft)
+            if group.listing.per_target:
+                choices[prefix.processor] = self._choice(layout, prefix, group, draft)
+        return choices
+
+    def _needs_among_groups(self) -> dict[str, set[str]]:
+        """Returns what each P depends on, by its own and its fallbacks' fields, or by the libraries that they need."""
+        group_of = {layout.name: layout.family.group for layout in self._layouts}
+        paths = {name: [*group.listing.shared, *group.listing.per_target] for name, group in self._groups.items()}
+        owner_of = {path: name for name, own in paths.items() for path in own}
+        needs: dict[str, set[str]] = defaultdict(set)
         for family in (layout.family for layout in self._site.layouts):
             named = relations.packages_in(", ".join([*family.clauses("Depends"), *family.clauses("Pre-Depends")]))
-            found = {parent_among(name, paths) for name in named}
+            found = {group_of.get(parent_among(name, group_of) or "") for name in named}
             for loader in self._loaders.values():
                 for path in loader.linked.keys() & paths.get(family.name, ()):
-                    found.update(map(stanza_of.get, loader.libraries_of(path)))
-            needs[family.name] = set(filter(None, found))
+                    found.update(map(owner_of.get, loader.libraries_of(path)))
+            needs[family.group].update(filter(None, found))
         return needs
 
     def _with_run_paths(
@@ -110,7 +164,7 @@ class Prefixes:
         run_paths: _ByPackage = defaultdict(dict)
         copies: _ByPackage = defaultdict(dict)
         for prefix in prefixes:
-            loader = self._loaders[prefix]
+            loader = self._loaders[prefix.processor]
             for path in filter(loader.reaches_per_target_code, [*listing.shared, *listing.own(prefix.processor)]):
                 package = layout.holder(prefix.processor)
                 file = f"{self._trees[package]}/{prefix.place_of(path)}"
@@ -137,56 +191,59 @@ class Prefixes:
                 draft.mirror_folder(os.path.dirname(name), tree)
                 draft.add(Link(f"{tree}/{name}", link_text(name, prefix.home_of(path))))
 
-    def _choice(self, layout: Layout, prefix: Prefix, always_there: Collection[str], draft: Draft) -> Choice:
-        group = Group(layout.name, self._source.multiarch)
+    def _choice(self, layout: Layout, prefix: Prefix, group: _Group, draft: Draft) -> Choice:
+        alternatives = Group(group.parent.name, self._source.multiarch)
         tree = self._trees[layout.holder(prefix.processor)]
         own = self._listings[layout.name].own(prefix.processor)
-        linked = {path: prefix.home_of(path) for path in own if path not in always_there and "\n" not in path}
+        linked = {path: prefix.home_of(path) for path in own if group.is_linked(path)}
         # update-alternatives makes no folders, and dpkg removes only those that it made.
         for path in own:
             draft.mirror_folder(os.path.dirname(path), tree)
-        draft.make_folder(f"{tree}/{os.path.dirname(group.link)}")
+        draft.make_folder(f"{tree}/{os.path.dirname(alternatives.link)}")
         draft.make_folder(f"{tree}/{prefix.path}")
-        return group.choice(prefix.processor, linked)
+        return alternatives.choice(prefix.processor, linked)
 
-    def _empty_the_parent(self, family: Family, draft: Draft) -> bool:
-        """Moves the shared files to P-common, and returns whether it gets anything."""
-        listing, common = self._listings[family.name], self._trees[family.common]
-        empty = {processor: set(listing.empty_folders(processor)) for processor in family.processors}
-        empty_for_all = set.intersection(*empty.values())
+    def _give_up_shared_files(self, layout: Layout, draft: Draft) -> None:
+        """Plans to move P's shared files to P-common, if it has one. A fallback drops its copies of them."""
+        listing = self._listings[layout.name]
+        if layout.family.fallback_for:
+            for path in listing.shared:
+                draft.remove(path)
+            draft.prune(_folders_of(listing.shared), keeping=_folders_of(listing.per_target))
+        elif layout.shared_holder != layout.name:
+            self._empty_the_parent(layout, listing, draft)
+
+    def _empty_the_parent(self, layout: Layout, listing: Listing, draft: Draft) -> None:
+        common, processors = self._trees[layout.shared_holder], layout.family.processors
+        empty_for_all = _empty_for_all(listing, processors)
         for path in listing.shared:
             draft.move(path, common)
         for folder in sorted(empty_for_all):
             draft.mirror_folder(folder, common)
-        for processor, folders in empty.items():
-            for folder in sorted(folders - empty_for_all):
-                draft.mirror_folder(folder, self._trees[family.part(processor)])
-        emptied = {os.path.dirname(path) for path in (*listing.shared, *listing.per_target)}
-        draft.prune(emptied.union(*empty.values()))
-        return bool(listing.shared or empty_for_all)
+        for_some = set()
+        for processor in processors:
+            for folder in sorted(set(listing.empty_folders(processor)) - empty_for_all):
+                draft.mirror_folder(folder, self._trees[layout.holder(processor)])
+                for_some.add(folder)
+        # The folders for the links, and those that only some targets have, belong to whichever package has the prefix.
+        of_holders = _folders_of(listing.per_target) | for_some
+        emptied = _folders_of(listing.shared) | empty_for_all | of_holders
+        draft.prune(emptied, keeping=() if layout.has_parts else of_holders)
 
-    def _listing_after(self, layout: Layout) -> Listing:
-        before, shared_tree = self._listings[layout.name], self._trees[layout.shared_holder]
+    def _listing_after(self, layout: Layout, group: _Group) -> Listing:
+        before, shared_tree = self._listings[layout.name], self._trees[group.parent.shared_holder]
         shared = {path: entry._replace(file=f"{shared_tree}/{path}") for path, entry in before.shared.items()}
         after = Listing(shared, {path: {} for path in before.per_target}, before.folders)
-        for prefix in self._prefixes:
-            tree = self._trees[layout.holder(prefix.processor)]
-            for path, entry in before.own(prefix.processor).items():
-                after.per_target[path][prefix.processor] = entry._replace(file=f"{tree}/{prefix.home_of(path)}")
+        for target in layout.family.processors:
+            tree, prefix = self._trees[layout.holder(target)], self._prefixes[target]
+            for path, entry in before.own(target).items():
+                after.per_target[path][target] = entry._replace(file=f"{tree}/{prefix.home_of(path)}")
         return after
 
 
-def _sorted_listings(site: Site) -> dict[str, Listing]:
-    source = site.source
-    whole, listings, warnings = read_listings(source, site.done)
-    site.warnings += warnings
-    arch_all = {binary.name for binary in source.config.binaries if binary.is_arch_all}
-    for name, found in whole.items():
-        if name not in arch_all:
-            listings[name] = sort_out(name, source.trees[name], found, source.processors, site.stays(name))
-        elif found.per_target:
-            raise Error(
-                f"{name} is Architecture: all, but {min(found.per_target)} differs between targets. "
-                "Ship that file in an architecture-dependent package."
-            )
-    return listings
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return set(map(os.path.dirname, paths))
+
+
+def _empty_for_all(listing: Listing, processors: Iterable[str]) -> set[str]:
+    return set.intersection(*(set(listing.empty_folders(processor)) for processor in processors))

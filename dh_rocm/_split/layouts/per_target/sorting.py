@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from ...._errors import Error
 from ...._formats.any_file import LOOSE_FORMS
@@ -16,34 +16,44 @@ from ...listing import Entry, Listing
 _DESCRIBE_THE_PACKAGE = ("usr/share/doc", "usr/share/bug", "usr/share/lintian/overrides")
 # Debian Policy wants these in the package that they are about.
 _NEVER_MOVED = re.compile(r"usr/share/doc/[^/]+/(copyright|changelog|NEWS\.Debian)")
-_OF_SYSTEMD_OR_UDEV = re.compile(
+OF_SYSTEMD_OR_UDEV = re.compile(
     r"(etc|etc/xdg|lib|usr/lib|usr/share)/"
     r"(systemd|udev|(binfmt|environment|kernel/install|modules-load|repart|sysctl|sysusers|(user-)?tmpfiles)\.d)/"
 )
 
 
-def sort_out(package: str, root: str, found: Listing, processors: list[str], stays: Callable[[str], bool]) -> Listing:
+def sort_out(
+    package: str,
+    root: str,
+    found: Listing,
+    processors: Sequence[str],
+    stays: Callable[[str], bool],
+    has_twin: Callable[[str], bool],
+) -> Listing:
     """Returns the files that the split handles.
 
-    What `stays` is left out, and so are the files that describe the package itself, unless a link needs them.
+    What `stays` is left out. So are the files that describe the package itself, unless a link needs them, or a package
+    that is installed beside it `has_twin` at that path.
     """
     if kept_out := [path for path in found.per_target if stays(path)]:
         raise Error(
             f"{root}/{kept_out[0]} differs between targets, so -X cannot keep it out of the split. Narrow the -X."
         )
     own_folders = tuple(f"{folder}/{package}/" for folder in _DESCRIBE_THE_PACKAGE)
-    listing, describing = Listing({}, dict(found.per_target), {}), {}
+    listing = Listing({}, dict(found.per_target), {})
+    describing: dict[str, Entry] = {}
     for path, entry in found.shared.items():
         if stays(path) or path.startswith("DEBIAN/"):
             continue
         if not f"{path}/".startswith(own_folders):
             listing.shared[path] = entry
         elif not _NEVER_MOVED.match(path):
-            describing[path] = entry
+            kind = listing.shared if has_twin(path) else describing
+            kind[path] = entry
     _adopt_link_targets(listing, describing)
     _share_equal_named_files(listing, root)
     _promote_links(listing, len(processors))
-    _refuse_systemds_files(package, listing)
+    refuse_systemds_files(package, listing)
     # A folder that is there for the sake of a file that stays must not count as an empty one.
     staying = found.shared.keys() - listing.shared.keys() - listing.per_target.keys()
     not_empty = {"DEBIAN", "usr/share/doc", f"usr/share/doc/{package}"}.union(*map(parents, staying))
@@ -53,9 +63,9 @@ def sort_out(package: str, root: str, found: Listing, processors: list[str], sta
     return listing
 
 
-def _refuse_systemds_files(package: str, listing: Listing) -> None:
+def refuse_systemds_files(package: str, listing: Listing) -> None:
     """Raises an error for a per-target unit or rule: systemd and udev give a link another meaning than a file."""
-    if paths := sorted(filter(_OF_SYSTEMD_OR_UDEV.match, listing.per_target)):
+    if paths := sorted(filter(OF_SYSTEMD_OR_UDEV.match, listing.per_target)):
         raise Error(
             f"{package} has a file of systemd or udev that differs between targets: /{', /'.join(paths)}. Debian "
             "Policy 3.9 forbids alternatives for those. Patch upstream to install one file for all targets, or remove "
@@ -64,7 +74,7 @@ def _refuse_systemds_files(package: str, listing: Listing) -> None:
         )
 
 
-def why_per_target(copies: Mapping[str, Entry], processors: list[str]) -> str:
+def why_per_target(copies: Mapping[str, Entry], processors: Collection[str]) -> str:
     """Returns the reason for which a file with these copies, by processor, is not shared."""
     links = {copy.link for copy in copies.values()}
     if len(copies) < len(processors):
@@ -128,12 +138,14 @@ def _promote_links(listing: Listing, target_count: int) -> None:
             listing.per_target[path] = dict.fromkeys(processors, listing.shared.pop(path))
 
 
-def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_names: Mapping[str, str]) -> set[str]:
+def paths_that_cannot_clash(
+    listing: Listing, processors: list[str], upstream_names: Mapping[str, str], always_wanted: Collection[str]
+) -> set[str]:
     """Returns the per-target paths that are there whichever target is selected.
 
-    One target alone has each, and a program must be the one to choose: the path names the GPU, the file is a kernel, or
-    every target has such a file in that folder. Any other, such as a lone header, would be taken for the selected
-    target's.
+    One target alone has each, and a program must be the one to choose: the path names the GPU, the file is a kernel,
+    every target has such a file in that folder, or it is `always_wanted`. Any other, such as a lone header, would be
+    taken for the selected target's.
     """
     lone = {path: next(iter(copies)) for path, copies in listing.per_target.items() if len(copies) == 1}
     with_lone_files: dict[str, set[str]] = {}
@@ -141,9 +153,9 @@ def paths_that_cannot_clash(listing: Listing, processors: list[str], upstream_na
         with_lone_files.setdefault(os.path.dirname(path), set()).add(processor)
 
     def is_chosen_by_name(path: str, processor: str) -> bool:
-        if naming(path) or upstream_names.get(processor, processor).lower() in path.lower():
+        if path in always_wanted or naming(path) or upstream_names.get(processor, processor).lower() in path.lower():
             return True
-        has_siblings = len(with_lone_files[os.path.dirname(path)]) == len(processors)
+        has_siblings = with_lone_files[os.path.dirname(path)].issuperset(processors)
         return len(processors) > 1 and (has_siblings or _is_kernel(listing.per_target[path][processor]))
 
     def shares_its_soname(path: str, processor: str) -> bool:
