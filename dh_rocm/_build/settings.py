@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 
-from .._layout.paths import prefix_of
 from .._system import files
 from .._system import programs
 from .._system import state
@@ -30,7 +29,7 @@ def cmake_arguments(build: Build, given: Sequence[str]) -> list[str]:
     return [f"-D{name}={separator.join(map(str, build.targets))}" for name, separator in _CMAKE_TARGET_LISTS.items()]
 
 
-def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str], multiarch: str) -> dict[str, str]:
+def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str]) -> dict[str, str]:
     environment = {name: value for name, value in base.items() if name not in _OWN_VARIABLES}
     if build.flavour:
         environment["DH_ROCM_FLAVOUR"] = build.flavour
@@ -45,8 +44,29 @@ def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str
     _mend_flags(environment, given)
     if build.gfx:
         environment |= {"DH_ROCM_GFX": build.gfx, "DH_ROCM_NAME": build.upstream_name}
-        _prefer_prefix(environment, "/" + prefix_of(multiarch, build.gfx), multiarch)
     return environment
+
+
+def prefer_prefixes(environment: dict[str, str], prefixes: Sequence[str], multiarch: str) -> None:
+    """Makes a build find these targets' files before those at the ordinary paths."""
+
+    def existing(*folders: str) -> list[str]:
+        # gfortran warns of a folder that does not exist, once for each source file.
+        return list(filter(os.path.isdir, (prefix + folder for prefix in prefixes for folder in folders)))
+
+    libraries = existing(f"/lib/{multiarch}", "/lib")
+    for name, folders in {
+        "CMAKE_PREFIX_PATH": existing(""),
+        "PKG_CONFIG_PATH": existing(f"/lib/{multiarch}/pkgconfig", "/lib/pkgconfig", "/share/pkgconfig"),
+        "CPATH": existing("/include", f"/include/{multiarch}"),
+        "LD_LIBRARY_PATH": libraries,
+    }.items():
+        if folders:
+            environment[name] = ":".join(filter(None, (environment.get(name), *folders)))
+    if programs_folders := existing("/bin"):
+        environment["PATH"] = ":".join([*programs_folders, environment.get("PATH", os.defpath)])
+    if libraries:
+        environment["LDFLAGS"] = " ".join([environment.get("LDFLAGS", ""), *(f"-L{each}" for each in libraries)]).strip()
 
 
 def write_target_file(build: Build) -> None:
@@ -100,19 +120,3 @@ def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:
 def _cmake_value(name: str, arguments: Sequence[str]) -> str | None:
     matches = (re.fullmatch(rf"(?:-D\s*)?{name}(?::\w+)?=(.*)", word, re.DOTALL) for word in reversed(arguments))
     return next((match[1] for match in matches if match), None)
-
-
-def _prefer_prefix(environment: dict[str, str], prefix: str, multiarch: str) -> None:
-    """Dependencies that were built per target are then found in this target's build."""
-    if not os.path.isdir(prefix):
-        return
-    libraries = f"{prefix}/lib/{multiarch}"
-    for name, folders in {
-        "CMAKE_PREFIX_PATH": prefix,
-        "PKG_CONFIG_PATH": f"{libraries}/pkgconfig:{prefix}/share/pkgconfig",
-        "CPATH": f"{prefix}/include:{prefix}/include/{multiarch}",
-        "LD_LIBRARY_PATH": libraries,
-    }.items():
-        environment[name] = ":".join(filter(None, (environment.get(name), folders)))
-    environment["PATH"] = f"{prefix}/bin:{environment.get('PATH', os.defpath)}"
-    environment["LDFLAGS"] = f"{environment.get('LDFLAGS', '')} -L{libraries}".strip()

@@ -60,12 +60,10 @@ class BuildSystem(NamedTuple):
             return stock
         return "debian/tmp" if first in self.packages_using_tmp else own_tree
 
-    def settings(
-        self, step: str, build: Build, base: Mapping[str, str], multiarch: str
-    ) -> tuple[list[str], dict[str, str]]:
+    def settings(self, step: str, build: Build, base: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
         """The arguments for upstream, and the environment."""
         given = [*build.arguments, *self.arguments]
-        environment = settings.build_environment(build, base, given, multiarch)
+        environment = settings.build_environment(build, base, given)
         if self.name == "makefile":  # it has no configure step, so make gets them
             return list(build.arguments), environment
         if step != "configure":

@@ -181,6 +181,11 @@ SUBCOMMANDS = (INSPECT, THIN, SIMULATE, GPUS, ENV)
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),
     ("DH_ROCM", "Set to off before a dh_auto_* call, it makes that call the stock one."),
+    (
+        "DH_ROCM_ANY_TARGET",
+        "The per-target build dependencies of which any target's files will do, such as libfoo-dev, or for one build "
+        "libfoo-dev/gfx1030.",
+    ),
     ("DH_ROCM_DEVICE_DEBUG", "Set to 1, it keeps device debug information."),
     ("DH_ROCM_TARGETS", "Set for each build step: its target IDs, separated by spaces."),
     ("DH_ROCM_GFX, DH_ROCM_NAME", "Set for each step of a per-target build: the processor, and upstream's name."),

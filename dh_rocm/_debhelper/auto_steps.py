@@ -4,8 +4,9 @@ import os
 import shlex
 from collections.abc import Sequence
 
+from .._build.libraries import Libraries
 from .._build.plan import Build, Plan
-from .._build.settings import write_target_file
+from .._build.settings import prefer_prefixes, write_target_file
 from .._build.system import install_file_decides
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._errors import Error
@@ -58,6 +59,11 @@ class _Step:
         self._system = call.build_system
         self._name = call.name.removeprefix("dh_auto_")
         self._command: Sequence[str] = ()  # the maintainer's own, if any
+        self._libraries = Libraries(plan, call.architecture, call.multiarch)
+        # Every step asks, since an override may leave out any. Once is enough for a warning.
+        for warning in self._libraries.require_own_targets():
+            if call.name == "dh_auto_configure":
+                call.warn(warning)
 
     def run_once(self) -> None:
         options = []
@@ -116,7 +122,8 @@ class _Step:
                 self._call.say(f"skipping the tests for {build}: {gate.refusal}")
                 return None
             environment |= gate.environment
-        arguments, environment = self._system.settings(self._name, build, environment, self._call.multiarch)
+        arguments, environment = self._system.settings(self._name, build, environment)
+        prefer_prefixes(environment, self._libraries.prefixes(build), self._call.multiarch)
         if not self._call.no_act:
             write_target_file(build)
             if arguments and self._name != "run" and self._system.name != "none":

@@ -2,6 +2,7 @@
 
 import os
 
+from .._build.libraries import Libraries
 from .._check.modes.in_build import BuiltSource, Measurement, check_build
 from .._check.rules.judge import Request
 from .._check.verdict import Verdict
@@ -48,8 +49,9 @@ def check_packages(call: Call, request: Request) -> Verdict:
     )
     verdict, measurements = check_build(source, request)
     if not call.no_act:
+        static_sources = Libraries(builds, call.architecture, call.multiarch).static_built_using()
         for measurement in measurements:
-            _hand_on(measurement, call.multiarch, stored)
+            _hand_on(measurement, call.multiarch, stored, static_sources)
         measured.add({package.name: {FIELD: value} for package, value in measurements})
     return verdict
 
@@ -62,9 +64,11 @@ def _stanzas_with_copies(config: Config) -> list[str]:
     return [binary.name for binary in config.binaries if layout_class(config, binary).members_stand_alone]
 
 
-def _hand_on(measurement: Measurement, multiarch: str, stored: StoredPlan) -> None:
+def _hand_on(measurement: Measurement, multiarch: str, stored: StoredPlan, static_sources: str) -> None:
     package, value = measurement
-    package_files.set_substvars(package.name, {"rocm:GPU-Architecture": value})
+    is_compiled = bool(package.binaries_where(lambda _: True))
+    variables = {"rocm:GPU-Architecture": value, "rocm:Static-Built-Using": static_sources if is_compiled else ""}
+    package_files.set_substvars(package.name, variables)
     planned = stored.packages[package.name].fields if package.name in stored.packages else {}
     own_fields = [name for name, text in {FIELD: value, **planned}.items() if text and name.startswith("X-")]
     tags = device_code_overrides(package, multiarch, own_fields)

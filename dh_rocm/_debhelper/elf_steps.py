@@ -6,7 +6,9 @@ from collections.abc import Callable
 from .._formats.any_file import CODE_OBJECT
 from .._formats.model import Contents, Effort
 from .._inventory.folder import read_folder
+from .._layout.paths import prefixes_folder
 from .._split.stored import StoredPlan
+from .._system import root
 from .call import Call
 from .members import exclusions_by_place, relink_files, with_followers
 
@@ -35,9 +37,9 @@ def _for_split_trees(call: Call) -> Call:
 def _exclusions(call: Call, is_at_risk: Callable[[Contents], bool]) -> list[str]:
     options = []
     for package in call.acted:
-        root = call.trees[package]
-        if os.path.isdir(root):
-            options += [f"-X{root}/{path}" for path in read_folder(root, Effort()).binaries_where(is_at_risk)]
+        tree = call.trees[package]
+        if os.path.isdir(tree):
+            options += [f"-X{tree}/{path}" for path in read_folder(tree, Effort()).binaries_where(is_at_risk)]
     return options
 
 
@@ -55,7 +57,7 @@ def shlibdeps(call: Call) -> int:
     call = _for_split_trees(call)
     relink_files(call, stored)
     options = _exclusions(call, lambda contents: contents.form == CODE_OBJECT)
-    if not stored.with_prefixes or call.no_act:
+    if call.no_act or not (stored.with_prefixes or os.path.isdir(root.outside(prefixes_folder(call.multiarch)))):
         call.become(options)
     from .shlibs import find_library_depends
 

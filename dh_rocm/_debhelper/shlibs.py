@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from .._build.libraries import Libraries
 from .._control import lintian, package_files
-from .._control.config import read_config
 from .._layout import relations
 from .._layout.paths import ordinary_path, prefix_of, prefix_processor
 from .._split.layouts import Layout
@@ -46,15 +46,22 @@ def describe_libraries(call: Call, stored: StoredPlan) -> int:
 
 def find_library_depends(call: Call, layouts: Sequence[Layout], options: list[str]) -> int:
     """Runs dh_shlibdeps, and makes each package depend on its own build's libraries."""
-    folders = [f"-l/{folder}" for folder in _library_folders(layouts, call.trees, call.multiarch)]
-    flavours = dict.fromkeys(call.trees, "") | {binary.name: binary.flavour for binary in read_config().binaries}
+    plan = call.plan()
+    libraries = Libraries(plan, call.architecture, call.multiarch)
+    flavours = dict.fromkeys(call.trees, "") | {binary.name: binary.flavour for binary in plan.config.binaries}
+    own_folders = [f"/{folder}" for folder in _library_folders(layouts, call.trees, call.multiarch)]
     for flavour in dict.fromkeys(flavours[package] for package in call.acted):
         packages = [package for package in call.acted if flavours[package] == flavour]
+        builds = [build for build in plan.builds if build.flavour == flavour]
+        folders = [f"{prefix}/lib/{call.multiarch}" for build in builds for prefix in libraries.prefixes(build)]
+        searched = [f"-l{folder}" for folder in dict.fromkeys([*folders, *own_folders])]
         # -I takes the start of a path, so debian/foo alone would also hide debian/foo-cpu.
         controls = [f"{call.trees[rival]}/DEBIAN" for rival in _rivals(flavour, flavours, layouts, call.trees)]
         ignored = [f"-I{folder}" for folder in sorted(controls) if os.path.isdir(folder)]
-        if status := call.run([*options, *call.skipping_all_but(packages)], [*folders, *ignored]):
+        if status := call.run([*options, *call.skipping_all_but(packages)], [*searched, *ignored]):
             return status
+        for build in builds[:1]:
+            _rename_libraries(packages, libraries.right_packages(build))
     for layout in layouts:
         for package in layout.holders:
             if package in call.acted and package != layout.name:
@@ -62,6 +69,15 @@ def find_library_depends(call: Call, layouts: Sequence[Layout], options: list[st
                 depends = library_depends(layout, package, found, layouts)
                 package_files.set_substvars(package, {"shlibs:Depends": ", ".join(depends)})
     return 0
+
+
+def _rename_libraries(packages: Iterable[str], right_names: Mapping[str, str]) -> None:
+    """Corrects the dependencies that a run path has led to the selected target of another source's library."""
+    for package in packages:
+        found = relations.clauses(package_files.substvars(package).get("shlibs:Depends", ""))
+        renamed = [relations.with_names(clause, right_names) if "|" not in clause else clause for clause in found]
+        if renamed != found:
+            package_files.set_substvars(package, {"shlibs:Depends": relations.merged("", renamed)})
 
 
 def _rivals(flavour: str, flavours: Mapping[str, str], layouts: Sequence[Layout], trees: Mapping[str, str]) -> set[str]:

@@ -7,6 +7,11 @@ DECLARATIONS = "rocm-links"  # a folder beside the prefixes
 _PREFIX = re.compile(r"usr/lib/[^/]+/rocm-targets/(?P<processor>[^/]+)/")
 
 
+def prefixes_folder(multiarch: str) -> str:
+    """Returns the absolute path of the folder that has the prefixes."""
+    return f"/usr/lib/{multiarch}/rocm-targets"
+
+
 def prefix_of(multiarch: str, processor: str) -> str:
     return f"usr/lib/{multiarch}/rocm-targets/{processor}"
 

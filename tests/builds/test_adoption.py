@@ -214,5 +214,5 @@ def test_tests_and_commands_run_for_the_builds_that_this_machine_can_run(tmp_pat
 
 def test_a_cpu_flavour_loses_hipcc_and_its_options():
     exported = {"CXX": "hipcc", "CXXFLAGS": "-O2 --offload-compress -Xarch_host -fcf-protection -Xarch_device -g0"}
-    environment = build_environment(Build((), flavour="cpu"), exported, [], "ma")
+    environment = build_environment(Build((), flavour="cpu"), exported, [])
     assert environment == {"CXXFLAGS": "-O2 -fcf-protection", "DH_ROCM_FLAVOUR": "cpu"}

@@ -1,0 +1,146 @@
+"""Gives each build its own target of other sources' per-target packages, or stops before anything is compiled.
+
+The ordinary paths lead to one target, so without this a gfx90a build would link gfx908's library in silence.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._errors import Error
+from .._gpu.targets import serving_targets
+from .._layout.paths import is_fallback, prefix_of, prefixes_folder
+from .._system import root
+from .plan import Build, Plan
+
+if TYPE_CHECKING:
+    from .._inventory.per_target import PerTargetPackage
+
+_EXEMPTIONS = "DH_ROCM_ANY_TARGET"
+_NEEDS_A_DRIVER = "opencl"
+
+
+class _Pick(NamedTuple):
+    """What one build gets of one library."""
+
+    target: str = ""  # whose prefix it searches; none if it takes what the ordinary paths lead to
+    error: str = ""
+    warning: str = ""
+
+
+class Libraries:
+    """The per-target packages in a source's Build-Depends, and those that they need."""
+
+    def __init__(self, plan: Plan, architecture: str, multiarch: str) -> None:
+        self._plan = plan
+        self._multiarch = multiarch
+        self.packages: list[PerTargetPackage] = []
+        if os.path.isdir(root.outside(prefixes_folder(multiarch))):  # most builds are spared the imports
+            from .._control.restrictions import build_dependencies
+            from .._inventory.per_target import per_target_packages
+
+            named = build_dependencies(plan.config.document.stanzas[0], architecture)
+            self.packages = per_target_packages(named, multiarch)
+
+    def require_own_targets(self) -> list[str]:
+        """Raises an error if a build would get another target's files. Returns the warnings, where it only may."""
+        picks = [pick for build in self._plan.builds for pick in self._picks(build)]
+        if errors := [pick.error for pick in picks if pick.error]:
+            raise Error(" ".join(errors))
+        return [pick.warning for pick in picks if pick.warning]
+
+    def prefixes(self, build: Build) -> list[str]:
+        """Returns the installed prefixes that a build searches, best first."""
+        own = build.gfx or ("" if build.targets else build.flavour)
+        targets = dict.fromkeys(filter(None, [own, *(pick.target for pick in self._picks(build))]))
+        prefixes = [root.outside(f"/{prefix_of(self._multiarch, target)}") for target in targets]
+        return list(filter(os.path.isdir, prefixes))
+
+    def right_packages(self, build: Build) -> dict[str, str]:
+        """Returns the package that a build depends on, for each that dpkg-shlibdeps may name in its place."""
+        right: dict[str, str] = {}
+        for library in self.packages:
+            target = self._pick(library, build).target
+            if target:
+                names = [library.name, *(name for each, name in library.installed.items() if is_fallback(each))]
+                right |= dict.fromkeys(names, library.installed[target] if is_fallback(target) else library.name)
+        return right
+
+    def static_built_using(self) -> str:
+        return ", ".join(sorted({library.source for library in self.packages if library.static_libraries}))
+
+    def _picks(self, build: Build) -> Iterator[_Pick]:
+        for library in self.packages:
+            pick = self._pick(library, build)
+            exemption = f"{library.name}/{build.gfx or build.flavour}".removesuffix("/")
+            if not {library.name, exemption}.isdisjoint(os.environ.get(_EXEMPTIONS, "").split()):
+                yield _Pick(pick.target)
+                continue
+            way_out = f" If any target's files will do, export {_EXEMPTIONS} = {exemption} in debian/rules."
+            yield _Pick(pick.target, pick.error and pick.error + way_out, pick.warning and pick.warning + way_out)
+
+    def _pick(self, library: "PerTargetPackage", build: Build) -> _Pick:
+        if not build.targets:
+            is_a_fallback = any(each.flavour == build.flavour and each.fallback_for for each in self._plan.config.binaries)
+            return _for_flavour(library, build.flavour, is_a_fallback=is_a_fallback)
+        if not library.needs_a_gpu_build:
+            return _Pick()
+        if build.gfx:
+            return _for_one_gpu(library, build.gfx)
+        return _for_one_build(library, list(dict.fromkeys(target.processor for target in build.targets)))
+
+
+def _for_one_gpu(library: "PerTargetPackage", processor: str) -> _Pick:
+    serving = serving_targets(processor)
+    for target in serving:
+        if target in library.installed:
+            return _Pick(target)
+    needed = f"the build for {processor} needs {library.name} for that GPU"
+    for target in serving:
+        if target in library.built:
+            return _Pick(error=f"{needed}. Install {library.built[target]}.")
+    drop = f"take {processor} out of X-ROCm-Targets, or have {library.name} built for it"
+    if not library.built:
+        return _Pick(error=f"{needed}. Install {library.name}-{processor}. If there is no such package, {drop}.")
+    gpus = " ".join(target for target in library.built if not is_fallback(target))
+    return _Pick(error=f"{needed}, and it is built only for {gpus}. Either {drop}.")
+
+
+def _for_one_build(library: "PerTargetPackage", processors: list[str]) -> _Pick:
+    """Picks for a build of several GPUs at once. A shared library is chosen again when the program runs."""
+    for target in serving_targets(processors[0]):
+        if target in library.installed and all(target in serving_targets(each) for each in processors):
+            return _Pick(target)
+    if library.static_libraries and len(processors) == 1:
+        return _for_one_gpu(library, processors[0])
+    one_build = f"one build for {' '.join(processors)} can use only one GPU's"
+    remedy = "Set X-ROCm-Build: per-target."
+    if library.static_libraries:
+        name = os.path.basename(library.static_libraries[0])
+        return _Pick(error=f"{library.name} has a {name} for each GPU, and {one_build}. {remedy}")
+    warning = ""
+    if library.own_files:
+        warning = f"{library.name} has a {os.path.basename(library.own_files[0])} for each GPU, and {one_build}. {remedy}"
+    # On a machine with no GPU, the ordinary paths lead to a fallback.
+    gpus = [target for target in library.installed if not is_fallback(target)]
+    return _Pick(gpus[0] if is_fallback(library.selected or gpus[0]) else "", warning=warning)
+
+
+def _for_flavour(library: "PerTargetPackage", flavour: str, *, is_a_fallback: bool) -> _Pick:
+    """Picks for a build without HIP. Only a fallback is stopped, since it must not hold any GPU's files."""
+    if flavour in library.installed:
+        return _Pick(flavour)
+    others = [target for target in library.built if is_fallback(target) and target != _NEEDS_A_DRIVER]
+    if flavour in library.built:
+        wanted = flavour
+    elif is_a_fallback and others:
+        wanted = next((target for target in others if target in library.installed), others[0])
+    elif is_a_fallback and library.static_libraries:
+        name = os.path.basename(library.static_libraries[0])
+        return _Pick(error=f"{library.name} has no {flavour} fallback, so the {flavour} flavour would get a GPU's {name}. Give it one.")
+    else:
+        return _Pick()
+    if wanted in library.installed:
+        return _Pick(wanted)
+    problem = f"the {flavour} flavour needs the {wanted} build of {library.name}. Add {library.built[wanted]} to Build-Depends, and install it."
+    return _Pick(error=problem) if is_a_fallback else _Pick(warning=problem)
