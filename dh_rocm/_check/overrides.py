@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .._errors import Error, suggestion
-from .._layout.paths import ordinary_path
+from .._layout.paths import ordinary_path, prefix_processor
 from .findings import TAGS, Finding
 
 
@@ -19,7 +19,9 @@ class Override(NamedTuple):
             return finding.tag == self.tag
         # The brackets that a finding prints around its path may be copied along.
         patterns = {self.pattern, re.sub(r"^\[(.*)\]$", r"\1", self.pattern)}
-        paths = {finding.path, ordinary_path(finding.path)} if finding.path else set()
+        paths = {finding.path} if finding.path else set()
+        if finding.path and prefix_processor(finding.path):  # a prefix has one place for /usr/X and /X
+            paths |= {ordinary_path(finding.path), ordinary_path(finding.path).removeprefix("usr/")}
         return any(path == glob or fnmatchcase(path, glob.lstrip("/")) for glob in patterns for path in paths)
 
 

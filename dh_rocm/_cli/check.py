@@ -76,7 +76,7 @@ def _run(options: Namespace, request: Request) -> int:
     if options.json:
         terminal.print_json(verdict_json(verdict, request.loading) | {"problems": problems})
     else:
-        print_verdict(verdict, request.loading, is_quiet=is_quiet)
+        print_verdict(verdict, request.loading, is_quiet=is_quiet, must_fit=options.installed or sys.stdout.isatty())
     for problem in problems:
         terminal.complain(CHECK.name, problem)
     return 2 if problems else int(verdict.fails(options.fail_on or ERROR))

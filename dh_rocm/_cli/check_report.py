@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _COLOURS = {ERROR: terminal.RED, WARNING: terminal.YELLOW, INFO: terminal.BLUE}
 _CELL_COLOURS = {Cell.SERVED: terminal.GREEN, Cell.FAILED: terminal.RED}
 _MOST_COLUMNS = 16
+_SHORTEST_PATH = 28
+_GAP = "  "
 
 
 def verdict_json(verdict: Verdict, loading: Loading | None) -> dict[str, object]:
@@ -40,7 +43,9 @@ def verdict_json(verdict: Verdict, loading: Loading | None) -> dict[str, object]
     }
 
 
-def print_verdict(verdict: Verdict, loading: Loading | None, *, is_quiet: bool) -> None:
+def print_verdict(verdict: Verdict, loading: Loading | None, *, is_quiet: bool, must_fit: bool) -> None:
+    """Prints the findings and the table. Unless that `must_fit` a terminal, it is as wide as a log may be."""
+    room = shutil.get_terminal_size().columns if must_fit else None
     findings = [finding for finding in verdict.findings if not is_quiet or finding.severity != INFO]
     for finding in findings:
         words = [finding.tag, *finding.targets]
@@ -57,7 +62,7 @@ def print_verdict(verdict: Verdict, loading: Loading | None, *, is_quiet: bool) 
     # A check of packages that have nothing to do with ROCm prints nothing.
     if any(row.concerns_gpus for row in verdict.rows):
         print(end="\n" if findings else "")
-        _print_table(verdict)
+        _print_table(verdict, room)
         if loading and loading.runtimes:
             _print_what_was_loaded(verdict, loading)
 
@@ -79,17 +84,39 @@ def _print_what_was_loaded(verdict: Verdict, loading: Loading) -> None:
             print(f"{safe(row.package)}: {'; '.join(parts)}")
 
 
-def _print_table(verdict: Verdict) -> None:
-    rows = verdict.rows
-    columns = verdict.columns
+def _print_table(verdict: Verdict, room: int | None) -> None:
+    rows, columns = verdict.rows, verdict.columns
+    notes = [f"({row.note.value})" if row.note else "" for row in rows]
     names = [safe(row.package) for row in rows]
+    if room is not None:
+        room -= max(len(_GAP + note) if note else 0 for note in notes)
+        names = [_shortened(name, room - len(_GAP.join(["", *columns]))) for name in names]
     width = max(map(len, ["package", *names]))
-    for start in range(0, max(len(columns), 1), _MOST_COLUMNS):
-        shown = columns[start : start + _MOST_COLUMNS]
-        print(coloured("  ".join(["package".ljust(width), *shown]).rstrip(), terminal.BOLD))
-        for name, row in zip(names, rows, strict=True):
+    for shown in _blocks(columns, None if room is None else room - width):
+        print(coloured(_GAP.join(["package".ljust(width), *shown]).rstrip(), terminal.BOLD))
+        for name, row, note in zip(names, rows, notes, strict=True):
             cells = [_cell(verdict.cell(row, column), column) for column in shown]
-            print("  ".join([name.ljust(width), *cells, f"({row.note.value})" if row.note else ""]).rstrip())
+            print(_GAP.join([name.ljust(width), *cells, note]).rstrip())
+
+
+def _shortened(name: str, room: int) -> str:
+    """Returns a long path with its start left out, as in ".../libfoo.so.1". A package's name stays whole."""
+    steps = name.split("/")
+    while len(name) > max(room, _SHORTEST_PATH) and len(steps) > 1:
+        del steps[0]
+        name = "/".join(["...", *steps])
+    return name
+
+
+def _blocks(columns: list[str], room: int | None) -> list[list[str]]:
+    """Divides the columns among as many tables as they need."""
+    blocks: list[list[str]] = [[]]
+    for column in columns:
+        is_too_wide = room is not None and len(_GAP.join(["", *blocks[-1], column])) > room
+        if len(blocks[-1]) == _MOST_COLUMNS or (blocks[-1] and is_too_wide):
+            blocks.append([])
+        blocks[-1].append(column)
+    return blocks
 
 
 def _cell(cell: Cell, column: str) -> str:

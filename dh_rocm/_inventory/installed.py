@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -128,10 +128,13 @@ def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str]
     selected = prefix_processor(root.resolve(selectors[0])[1:] + "/") if selectors else None
     view = View(package, selected, set(), [])
     seen = set()
+    own_paths = set(listed)
     # A file comes before the links to it.
     for path in sorted(filter(is_wanted, listed), key=lambda path: os.path.islink(root.outside(f"/{path}"))):
+        if files.is_folder(root.outside(f"/{path}")):
+            continue
         processor = prefix_processor(path)
-        ordinary = _ordinary(path)
+        ordinary = _ordinary(path, own_paths) if processor else path
         real = root.resolve(f"/{ordinary}")
         is_link = os.path.islink(root.outside(f"/{path}"))
         leads_to = prefix_processor(real[1:])
@@ -167,11 +170,14 @@ def _may_be_code(path: str) -> bool:
     return not path.startswith(("usr/share/doc/", "etc/")) and bool(naming(path) or ".so" in path)
 
 
-def _ordinary(path: str) -> str:
-    """A prefix has one place for /usr/X and /X."""
+def _ordinary(path: str, own_paths: Collection[str]) -> str:
+    """Returns the path that leads to a file of a prefix, which has one place for /usr/X and /X."""
     in_usr = ordinary_path(path)
-    is_outside_usr = in_usr != path and in_usr.startswith(("usr/etc/", "usr/opt/", "usr/var/", "usr/srv/"))
-    return in_usr.removeprefix("usr/") if is_outside_usr else in_usr
+    places = (in_usr, in_usr.removeprefix("usr/"))
+    connected = [place for place in places if os.path.lexists(root.outside(f"/{place}"))]
+    # A package has the folder of each of its links.
+    with_folder = [place for place in places if os.path.dirname(place) in own_paths]
+    return next((place for place in with_folder if place in connected), [*connected, *with_folder, in_usr][0])
 
 
 def _read(file: str, path: str, effort: Effort) -> File:

@@ -100,9 +100,9 @@ class _Check:
             if item.tag == "missing-target":
                 findings[index] = self._explained(item, family, view)
         if view.disconnected:
-            cause = (
-                f"It leads nowhere, although its package is installed. So do {len(view.disconnected) - 1} more paths."
-            )
+            cause = "It leads nowhere, although its package is installed."
+            if len(view.disconnected) > 1:
+                cause += f" So do {len(view.disconnected) - 1} more paths."
             remedy = f"Connect it again: sudo apt reinstall {' '.join(family.members)}"
             broken = finding("wrong-target-selected", family.name, view.disconnected[0], cause, asked)
             findings.append(broken._replace(own_remedy=remedy))
