@@ -1,5 +1,6 @@
 """dh_rocm_check in the sequence: has the package trees judged, and hands the measured field on."""
 
+import glob
 import os
 
 from .._build.libraries import Libraries
@@ -9,7 +10,9 @@ from .._check.verdict import Verdict
 from .._check.wrong_lintian_tags import device_code_overrides
 from .._control import lintian, package_files
 from .._control.config import Config
+from .._errors import Error
 from .._inventory.package import FIELD, OVERRIDES_FOLDER
+from .._layout.paths import in_prefix, prefixes_folder
 from .._split.stored import StoredPlan
 from .._system import (
     files,
@@ -23,6 +26,7 @@ from .members import exclusions_by_place
 
 def check_packages(call: Call, request: Request) -> Verdict:
     builds = call.plan()
+    _refuse_files_below_the_source(call)
     if not builds.builds and not request.targets:
         return Verdict()
     builds.require_unchanged()
@@ -54,6 +58,21 @@ def check_packages(call: Call, request: Request) -> Verdict:
             _hand_on(measurement, call.multiarch, stored, static_sources)
         measured.add({package.name: {FIELD: value} for package, value in measurements})
     return verdict
+
+
+def _refuse_files_below_the_source(call: Call) -> None:
+    """Raises an error for a file such as /build/foo-1.0/obj-x86_64-linux-gnu/lib/libfoo.so in a package."""
+    here = os.getcwd().strip("/")
+    for tree in (call.trees[package] for package in call.acted if here):
+        prefixes = glob.glob(f"{glob.escape(tree)}{prefixes_folder(call.multiarch)}/*")
+        for folder in (f"{tree}/{here}", *(in_prefix(here, prefix) for prefix in prefixes)):
+            found = [path for path in files.files_in(folder) if not any(x in f"{folder}/{path}" for x in call.excluded)]
+            if found:
+                raise Error(
+                    f"{os.path.basename(tree)} would install /{here}/{found[0]}, which is below the folder of this "
+                    "build. Upstream has probably made a relative install folder absolute. With CMake, pass it with a "
+                    "type, as in: dh_auto_configure -- -DCMAKE_INSTALL_LIBDIR:PATH=lib/$(DEB_HOST_MULTIARCH)"
+                )
 
 
 def _stanzas_with_copies(config: Config) -> list[str]:
