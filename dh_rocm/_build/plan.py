@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     config: Config
     targets: TargetList | None  # None where no ROCm package is built
     builds: list[Build]
+    is_partial: bool = False  # whether builds are left out, since only the Architecture: all packages are made
 
     @property
     def processors(self) -> list[str]:
@@ -44,17 +45,42 @@ class Plan(NamedTuple):
     @property
     def takes_turns(self) -> bool:
         """Whether each build needs a folder of its own."""
-        return len(self.builds) > 1 or any(build.gfx for build in self.builds)
+        return self.is_partial or len(self.builds) > 1 or any(build.gfx for build in self.builds)
+
+    @property
+    def compares_targets(self) -> bool:
+        """Whether the GPUs' install trees are merged into one."""
+        return any(build.gfx for build in self.builds) and not self.is_partial
 
     @property
     def separate_flavours(self) -> list[str]:
         """Returns those with an install tree of their own. With no HIP build, the first one has debian/tmp."""
         return [build.flavour for build in self.builds[1:] if build.flavour]
 
+    @property
+    def _summary(self) -> list[str]:
+        return [" ".join([str(build), *build.arguments]) for build in self.builds]
+
+    def for_arch_all(self) -> "Plan":
+        """Returns the plan with only the builds that Architecture: all packages take files from.
+
+        No such file may differ between targets, so one GPU's build is enough.
+        """
+        first_of = {build.flavour: build for build in reversed(self.builds)}
+        flavours = {binary.flavour for binary in self.config.binaries if binary.is_arch_all}
+        needed = [first_of.get(flavour, self.builds[0]) for flavour in flavours if self.builds]
+        builds = [build for build in self.builds if build in needed] or self.builds[:1]
+        return self._replace(builds=builds, is_partial=builds != self.builds)
+
+    def has_begun(self) -> bool:
+        return state.load(state.STARTED, list[str]) == self._summary
+
     def require_unchanged(self, *, start: bool = False) -> None:
         """Raises an error if an earlier run built something else, which would be taken for this one's."""
-        summary = [" ".join([str(build), *build.arguments]) for build in self.builds]
+        summary = self._summary
         started = state.load(state.STARTED, list[str])
+        if started != summary and started == self.for_arch_all()._summary:
+            started = None  # build-arch may follow build-indep
         if started is None and start:
             state.save(state.STARTED, summary)
         elif started is not None and started != summary:

@@ -87,7 +87,7 @@ class _Step:
         workspace = self._system.workspace()
         options = self._prepare(workspace)
         install = _Install(call, self._plan) if self._name == "install" else None
-        if builds[0].gfx:
+        if self._plan.compares_targets:
             build_folders.before_step(build_folder(workspace, self._plan))
         for number, build in enumerate(builds, 1):
             settings = self._settings(build)
@@ -103,7 +103,7 @@ class _Step:
             if install:
                 install.end(build)
         workspace.enter(builds[0].key)  # for hooks, and for what .install files take from there
-        if builds[0].gfx:
+        if self._plan.compares_targets:
             build_folders.after_step(build_folder(workspace, self._plan), lend=bool(install) or installs.has_installs())
         if install:
             install.finish()
@@ -174,13 +174,13 @@ class _Install:
         self._plan = plan
         self._destination = call.build_system.destination(plan.config)
         self._trees = call.trees
-        self._folder = installs.begin_merge() if plan.builds[0].gfx else ""
+        self._folder = installs.begin_merge() if plan.compares_targets else ""
 
     def begin(self, build: Build) -> str:
         """Returns the folder that this build installs into."""
         if build.flavour in self._plan.separate_flavours:
             return state.flavour_tree(build.flavour)
-        if not build.gfx:
+        if not (build.gfx and self._folder):
             return self._destination
         files.remove(_STAGING)
         os.makedirs(_STAGING)
@@ -190,7 +190,7 @@ class _Install:
         return _STAGING
 
     def end(self, build: Build) -> None:
-        if build.gfx:
+        if build.gfx and self._folder:
             os.rename(_STAGING, f"{self._folder}/{build.gfx}")
 
     def finish(self) -> None:

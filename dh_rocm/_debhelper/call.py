@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(os.path.abspath(__file__))
 WRAPPERS = f"{HERE}/wrappers"
 PERL_FOLDER = f"{HERE}/perl"
+_ONLY_ARCH_ALL = "DH_ROCM_INTERNAL_INDEP"  # rocm.pm sets it
 
 
 class Messages(NamedTuple):
@@ -127,7 +128,8 @@ class Call:
         from .._build.plan import make_plan
         from .._control.config import read_config
 
-        return make_plan(read_config(), self.trees, self.architecture)
+        plan = make_plan(read_config(), self.trees, self.architecture)
+        return plan.for_arch_all() if os.environ.get(_ONLY_ARCH_ALL) and not plan.has_begun() else plan
 
     def run(
         self, options: Iterable[str] = (), passed_on: Iterable[str] = (), env: Mapping[str, str] | None = None

@@ -55,6 +55,7 @@ def describe_source(call: Call, builds: Plan) -> Source:
         targets=builds.targets.targets if builds.targets else (),
         architecture=call.architecture,
         override_files=call.override_files,
+        is_partial=builds.is_partial,
     )
 
 

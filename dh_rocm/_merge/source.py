@@ -22,6 +22,7 @@ class Source(NamedTuple):
     targets: Sequence[Target] = ()  # of this build, with their features
     architecture: str = ""
     override_files: Mapping[str, str] = {}  # by stanza
+    is_partial: bool = False  # whether only the Architecture: all packages are made, from one GPU's build
 
     def is_excluded(self, file: str) -> bool:
         return any(text in file for text in self.excluded)

@@ -21,6 +21,8 @@ class PerTargetFat(Layout):
     def place(self, site: "Site") -> "Placement":
         from .placing import Prefixes
 
+        if site.source.is_partial:
+            return super().place(site)
         prefixes = site.shared(Prefixes)  # even for a stanza that gets none, since that refuses files that differ
         return super().place(site) if self.family.is_arch_all else prefixes.place(self)
 

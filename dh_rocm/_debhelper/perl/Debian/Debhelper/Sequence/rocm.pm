@@ -10,6 +10,12 @@ for my $assignment (split(/\0/, qx_cmd('dh-rocm', '_sequence'))) {
 	$ENV{$name} = $value;
 }
 
+# dh gives -i to the commands of build-indep and binary-indep. A command cannot tell that from an -indep override.
+{
+	no warnings 'once';
+	$ENV{DH_ROCM_INTERNAL_INDEP} = (grep { $_ eq '-i' } @Debian::Debhelper::DH::SequenceState::options) ? 1 : '';
+}
+
 insert_before('dh_auto_configure', 'dh_rocm_control');
 # This follows dh_link and, from compat 14 on, dh_installalternatives.
 insert_before('dh_installwm', 'dh_rocm_split');
