@@ -1,7 +1,8 @@
 """Upstream's build system as debhelper found it, and what each step of it is given."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from .._control.config import Config
@@ -12,10 +13,13 @@ from .workspace import SOURCE_COPY, Workspace
 
 _REPEATABLE = ("cmake", "meson", "autoconf", "makefile")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_PROJECT_FILES = {"CMakeLists.txt": "cmake", "meson.build": "meson", "configure": "autoconf"}
+_CONFIGURE_OPTION = re.compile(r"-D|--(en|dis)able-|--with(out)?-")
 
 
 class BuildSystem(NamedTuple):
     names: list[str]  # what debhelper picks for the configure step, and for this one
+    has_configure_step: bool
     source_folder: str
     build_folder: str  # empty for a build in the source tree
     arguments: list[str]  # the maintainer's, for upstream
@@ -43,6 +47,21 @@ class BuildSystem(NamedTuple):
                 f"the {self.name} build system cannot be built per target or per flavour. Use X-ROCm-Build: once, "
                 f"or one of {', '.join(_REPEATABLE)}. DH_ROCM=off before a call runs it once, unchanged."
             )
+
+    def why_configure_does_nothing(self, builds: Iterable[Build]) -> str:
+        """Returns a warning if the configure step has arguments to pass, and nothing to pass them to."""
+        from_control = [word for build in builds for word in build.arguments]
+        if self.name == "makefile":  # make gets these, which is right for GPU=gfx90a
+            from_control = list(filter(_CONFIGURE_OPTION.match, from_control))
+        lost = [*from_control, *self.arguments]
+        if self.has_configure_step or not lost:
+            return ""
+        found = "no build system" if self.name == "none" else f"the {self.name} build system, which has no such step"
+        others = [name for file, name in _PROJECT_FILES.items() if os.path.exists(os.path.join(self.source_folder, file))]
+        remedy = "Name the build system with -S and its folder with -D, or give the arguments to dh_auto_build."
+        if others:
+            remedy = f"To use {others[0]}, write 'dh $@ -S{others[0]}'."
+        return f"nothing was configured with {lost[0]}, since debhelper has found {found}. {remedy}"
 
     def workspace(self) -> Workspace:
         is_in_source = not self.build_folder or self.name == "makefile"

@@ -45,6 +45,8 @@ def run_command(call: Call, command: Sequence[str], *, needs_gpu: bool) -> None:
 
 
 def _say_what_is_dropped(call: Call, plan: Plan) -> None:
+    if warning := call.build_system.why_configure_does_nothing(plan.builds):
+        call.warn(warning)
     has_main_build = any(build.targets and not build.flavour for build in plan.builds)
     if not has_main_build and not all(binary.flavour for binary in plan.config.binaries):
         unused = " and X-ROCm-Configure" if plan.config.arguments else ""

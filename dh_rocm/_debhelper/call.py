@@ -68,6 +68,7 @@ class Call:
         facts = self._facts
         return BuildSystem(
             names=facts["system"],
+            has_configure_step=bool(facts["configures"]),
             source_folder="".join(facts["sourcedir"]),
             build_folder="".join(facts["builddir"]),
             arguments=self.passed_on,

@@ -74,6 +74,8 @@ if ($command =~ m{dh_auto_(\w+)$}) {
 		Debian::Debhelper::Dh_Buildsystems::load_buildsystem($Debian::Debhelper::Dh_Buildsystems::opt_buildsys, $_)
 	} ('configure', $step);
 	fact('system', map { $_->NAME } @systems);
+	my $configure = @systems && $systems[0]->can('configure');
+	fact('configures', ($configure and $configure != \&Debian::Debhelper::Buildsystem::configure) ? 1 : ());
 	fact('sourcedir', @systems ? $systems[-1]->get_sourcedir : ());
 	fact('builddir', @systems ? $systems[-1]->get_builddir : ());
 	fact('destdir', $destdir);
