@@ -1,6 +1,7 @@
 """Debian's build flags, made safe for clang's device pass."""
 
 import re
+from collections.abc import Sequence
 
 _HOST_ONLY = re.compile(
     r"(?<!-Xarch_host )(?<!\S)(?=-fcf-protection|-fstack-protector|-fstack-clash-protection|-mbranch-protection)"
@@ -28,6 +29,15 @@ def driver_edits(flags: str, *, keep_device_debug_info: bool, has_old_clang: boo
     added = ["-Qunused-arguments", *added] if has_old_clang else [_QUIET_START, *added, _QUIET_END]
     # After "--" they would be taken for files, so that goes.
     return " ".join(["#", "x--", *(f"+{flag}" for flag in added)])
+
+
+def comma_list_edit(ids: Sequence[str], config_file: str) -> str:
+    """Returns an edit for CCC_OVERRIDE_OPTIONS, since clang 21 keeps only the first GPU of --offload-arch=A,B.
+
+    One argument cannot become several, so it becomes the name of a file that has an option for each GPU.
+    """
+    lists = dict.fromkeys(",".join(order).replace("+", "[+]") for order in (ids, sorted(ids)))
+    return f"s/^--(offload-arch|cuda-gpu-arch)=({'|'.join(lists)})$/--config={config_file}/"
 
 
 def _sets_device_debug_info(flags: str) -> bool:

@@ -19,6 +19,7 @@ _CMAKE_TARGET_LISTS = {
 }
 _OWN_VARIABLES = ("DH_ROCM_TARGETS", "DH_ROCM_GFX", "DH_ROCM_NAME")
 _CLANGS_WITHOUT_QUIET_BRACKETS = (11, 12, 13)
+_CLANG_THAT_IGNORES_COMMAS = "clang-21"
 _FLAGS_WITH_LTO = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
 
 
@@ -42,6 +43,11 @@ def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str
     environment.setdefault("HCC_AMDGPU_TARGET", ",".join(ids))
     environment.setdefault("ROCM_TARGET_LST", os.path.abspath(_target_file(build)))
     _mend_flags(environment, given)
+    config_file = os.path.abspath(f"{_target_file(build)}.cfg")
+    # The variable has no way to quote. Older clangs do not know --config=, and do not need it.
+    if len(ids) > 1 and shutil.which(_CLANG_THAT_IGNORES_COMMAS) and not re.search(r"[\s\\]", config_file):
+        edits = environment.get("CCC_OVERRIDE_OPTIONS", "#")
+        environment["CCC_OVERRIDE_OPTIONS"] = f"{edits} {flags.comma_list_edit(ids, config_file)}"
     if build.gfx:
         environment |= {"DH_ROCM_GFX": build.gfx, "DH_ROCM_NAME": build.upstream_name}
     return environment
@@ -69,10 +75,11 @@ def prefer_prefixes(environment: dict[str, str], prefixes: Sequence[str], multia
         environment["LDFLAGS"] = " ".join([environment.get("LDFLAGS", ""), *(f"-L{each}" for each in libraries)]).strip()
 
 
-def write_target_file(build: Build) -> None:
-    """It stops rocm_agent_enumerator from probing the build host."""
+def write_target_files(build: Build) -> None:
+    """Writes the list that stops rocm_agent_enumerator from probing the build host, and the same as clang's options."""
     if build.targets:
         files.write(_target_file(build), "".join(f"{target}\n" for target in build.targets))
+        files.write(f"{_target_file(build)}.cfg", "".join(f"--offload-arch={target}\n" for target in build.targets))
 
 
 def hip_compiler() -> str | None:

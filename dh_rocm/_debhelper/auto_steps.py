@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._build.libraries import Libraries
 from .._build.plan import Build, Plan
-from .._build.settings import prefer_prefixes, write_target_file
+from .._build.settings import prefer_prefixes, write_target_files
 from .._build.system import install_file_decides
 from .._build.workspace import SOURCE_COPY, Workspace
 from .._errors import Error
@@ -127,7 +127,7 @@ class _Step:
         arguments, environment = self._system.settings(self._name, build, environment)
         prefer_prefixes(environment, self._libraries.prefixes(build), self._call.multiarch)
         if not self._call.no_act:
-            write_target_file(build)
+            write_target_files(build)
             if arguments and self._name != "run" and self._system.name != "none":
                 files.write(state.ARGUMENTS_PASSED, "")
         return arguments, environment

@@ -1,6 +1,6 @@
 """What follows from the duties: the findings about targets, and the targets that a package serves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..._formats.model import Unit
 from ..._gpu import tables
@@ -9,12 +9,17 @@ from ..findings import Finding, finding
 from ..subject import Subject
 from .duties import FIRST_FIT, Duty, Question, duties, is_taken_before_own_code, served_by
 
+_COMMAS = (
+    "If the build log has --offload-arch=A,B, note that clang 21 keeps only A: give the option once for each GPU, "
+    "or compile with hipcc."
+)
 
-def coverage_findings(subject: Subject, expected: Iterable[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
+
+def coverage_findings(subject: Subject, expected: Sequence[Target], elsewhere: Iterable[str] = ()) -> Iterator[Finding]:
     question = Question(subject, expected, frozenset(elsewhere))
     for duty in duties(question):
         if missing := duty.missing():
-            cause, suspicion = (duty.cause, "") if duty.cause else _cause(duty, missing)
+            cause, suspicion = (duty.cause, "") if duty.cause else _cause(duty, missing, expected)
             yield finding("missing-target", duty.package, duty.path, cause, missing)._replace(suspicion=suspicion)
         yield from _half_covered(duty, [target for target in duty.expected if target not in missing])
     yield from _unexpected(question)
@@ -61,7 +66,7 @@ def _unexpected(question: Question) -> Iterator[Finding]:
             yield finding("unexpected-target", item.package, item.path, cause, extra)
 
 
-def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
+def _cause(duty: Duty, missing: list[Target], listed: Sequence[Target]) -> tuple[str, str]:
     """Returns what is so, and what may have led to it."""
 
     def lacks(unit: Unit) -> bool:
@@ -83,8 +88,12 @@ def _cause(duty: Duty, missing: list[Target]) -> tuple[str, str]:
     cause = f"{which} {_list(held) or 'no code object'}."
     if any(Target(target.processor, xnack="+") in held for target in missing):
         return f"{cause} xnack is off unless the user sets HSA_XNACK=1, so xnack+ alone is not enough.", ""
-    if len(held) == 1 and str(*held) in tables.COMPILER_DEFAULTS:
-        return cause, "That is the compiler's default, so upstream probably ignored the GPU option."
+    is_default = len(held) == 1 and str(*held) in tables.COMPILER_DEFAULTS
+    suspicion = "That is the compiler's default, so upstream probably ignored the GPU option." if is_default else ""
+    if len(duty.expected) > 1 and held in ({listed[0]}, {in_order(listed)[0]}):
+        return f"{cause} That is only the first of the {len(duty.expected)} targets.", f"{suspicion} {_COMMAS}".strip()
+    if is_default:
+        return cause, suspicion
     if Target(SPIRV) in held:
         return f"{cause} SPIR-V is compiled at run time, and proves nothing about a GPU.", ""
     return cause, "Upstream probably ignored the GPU option, or dropped targets that it does not know."
