@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, NoReturn, Self
 
 from .._errors import Error, InputError
 from .._system import programs
@@ -106,11 +106,10 @@ class Call:
             scripts.setdefault(package, {})[name] = file
         return scripts
 
-    @property
-    def maintscripts(self) -> dict[str, list[list[str]]]:
-        """The lines of each package's .maintscript file. Only a command that splits has them."""
+    def lines(self, kind: Literal["maintscript", "to_install", "to_link"]) -> dict[str, list[list[str]]]:
+        """Returns the words of some files in debian/, by package and line. Only a command that splits has them."""
         lines: dict[str, list[list[str]]] = {}
-        for package, line in (fact.split("=", 1) for fact in self._facts["maintscript"]):
+        for package, line in (fact.split("=", 1) for fact in self._facts[kind]):
             lines.setdefault(package, []).append(line.split("\n"))
         return lines
 

@@ -50,10 +50,27 @@ sub scripts_of {
 	return grep { not m/=$/ } map { "$package=$_=" . pkgfile($package, $_) } qw(preinst postinst prerm postrm);
 }
 
-sub maintscript_of {
+# Returns what a package's .install file takes, as "folder\nsource", whether or not dh_install has acted on it.
+sub to_install_for {
 	my ($package) = @_;
 	local $_;
-	my $file = pkgfile($package, 'maintscript') or return;
+	my $file = pkgfile($package, 'install') or return;
+	return if -x $file;  # dh-exec moves files when it is run
+	my @taken;
+	for my $words (filedoublearray($file)) {
+		my $folder = @$words > 1 ? pop(@$words) : undef;
+		for my $source (glob_expand(['.', 'debian/tmp'], \&glob_expand_error_handler_silently_ignore, @$words)) {
+			my $own_folder = dirname($source =~ s{^(?:[.]/)*(?:debian/tmp/)?}{}r);
+			push(@taken, "$package=" . ($folder // $own_folder) . "\n$source");
+		}
+	}
+	return @taken;
+}
+
+sub lines_of {
+	my ($package, $kind) = @_;
+	local $_;
+	my $file = pkgfile($package, $kind) or return;
 	return map { "$package=" . join("\n", @$_) } filedoublearray($file);
 }
 
@@ -98,7 +115,9 @@ fact('passed_on', @{$dh{U_PARAMS}});
 my $may_split = $command eq 'dh_rocm_split' || $python_step =~ m/^whole_steps[.]/;
 if ($may_split) {
 	fact('script', map { scripts_of($_) } @packages);
-	fact('maintscript', map { maintscript_of($_) } @packages);
+	fact('maintscript', map { lines_of($_, 'maintscript') } @packages);
+	fact('to_install', map { to_install_for($_) } getpackages('indep'));
+	fact('to_link', map { lines_of($_, 'links') } getpackages('indep'));
 }
 fact('exclude', @{$dh{EXCLUDE} // []});
 fact(lc($_), $dh{$_} ? 1 : ()) for qw(NO_ACT VERBOSE QUIET NOSCRIPTS);

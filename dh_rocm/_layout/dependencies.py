@@ -57,15 +57,16 @@ def followed_by_related(name: str, needs: Mapping[str, set[str]], choosing: Coll
     for one, needed in needs.items():
         for other in needed:
             neighbours.setdefault(other, set()).add(one)
-    related = sorted(_reachable(name, neighbours).intersection(choosing))
-    below = {one: _reachable(one, needs) for one in related}
+    related = sorted(reachable(name, neighbours).intersection(choosing))
+    below = {one: reachable(one, needs) for one in related}
     followed: dict[str, list[str]] = {}
     for one in sorted(related, key=lambda one: len(below[one])):
         followed[one] = [earlier for earlier in followed if earlier in below[one]]
     return followed
 
 
-def _reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
+def reachable(start: str, edges: Mapping[str, set[str]]) -> set[str]:
+    """Returns the start, and all that the edges lead to from there."""
     found = [start]
     for name in found:
         found += edges.get(name, set()).difference(found)

@@ -19,6 +19,9 @@ class Source(NamedTuple):
     no_scripts: bool = False
     scripts: Mapping[str, Mapping[str, str]] = {}  # the maintainer's own, by package and then by name
     maintscripts: Mapping[str, list[list[str]]] = {}  # by package: the lines of its .maintscript file
+    # By Architecture: all package, which dpkg-buildpackage -B does not fill.
+    to_install: Mapping[str, list[list[str]]] = {}  # each folder, with what its .install file puts there
+    to_link: Mapping[str, list[list[str]]] = {}  # the lines of its .links file
     targets: Sequence[Target] = ()  # of this build, with their features
     architecture: str = ""
     override_files: Mapping[str, str] = {}  # by stanza

@@ -33,6 +33,12 @@ def helper_calls(
     return snippets
 
 
+def alternatives(registered: Sequence[package_files.Alternative]) -> Snippets:
+    """Returns what registers these while the package is configured. An upgrade starts afresh, since one may be gone."""
+    scripts = ("postinst", "prerm") if registered else ()
+    return {script: _snippet("alternatives.j2", script=script, alternatives=registered) for script in scripts}
+
+
 def former_group(group: Group) -> Snippets:
     """Returns what a package with no per-target files needs, in case an earlier version had some."""
     return {"preinst": _snippet("former-group.j2", group=group)}

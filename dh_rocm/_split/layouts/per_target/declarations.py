@@ -23,6 +23,7 @@ class Declarations(NamedTuple):
     links: list[str]  # the ordinary paths that any target of the group has a link at
     related: Mapping[str, list[str]]  # the stanzas that must agree on a target, each with those that it follows
     listing: Listing  # of the whole group
+    more_folders: set[str]  # those of other packages, which this family's prefixes show too
 
     @property
     def replaced(self) -> list[str]:
@@ -50,7 +51,7 @@ class Declarations(NamedTuple):
         may_take_shared_files = holds_shared_files and self.replaced
         fields = {
             "Links": _words(self.links),
-            "Folders": _words(f"/{folder}" for folder in sorted(self.listing.folders)),
+            "Folders": _words(f"/{folder}" for folder in sorted(self.more_folders.union(self.listing.folders))),
             "Replaces": " ".join(self.replaced),
             "Shared-Files": _words(f"/{path}" for path in sorted(self.listing.shared) if may_take_shared_files),
         }

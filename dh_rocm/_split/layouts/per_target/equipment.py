@@ -1,9 +1,11 @@
 """Plans what each package of a per-target family gets, so that the ordinary paths lead to its files."""
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from ...._control import package_files
+from ...._control.package_files import Alternative
 from ...._errors import Error
 from ...._gpu.table_file import gpu_table
 from ...._layout.alternatives import Group
@@ -16,14 +18,18 @@ from ...site import Site
 from .. import scripts
 from ..base import Layout
 from .declarations import Declarations
+from .prefix import Prefix
 
 _TOKEN = "#DEBHELPER#"
 _SELECTOR_WITH_HELPER = f"{SELECTOR} (>= 0.3)"
 
 
 class Members:
-    def __init__(self, layout: Layout, site: Site, declarations: Declarations, draft: Draft) -> None:
+    def __init__(
+        self, layout: Layout, site: Site, declarations: Declarations, draft: Draft, prefixes: Sequence[Prefix]
+    ) -> None:
         self._layout = layout
+        self._prefixes = prefixes
         self._source = site.source
         self._declarations = declarations
         self._listing = declarations.listing
@@ -53,6 +59,8 @@ class Members:
                 overrides.append("unknown-control-file")
             else:
                 relations = {"Depends": [_SELECTOR_WITH_HELPER]}
+        if not self._source.no_scripts:
+            snippets = scripts.joined(snippets, scripts.alternatives(list(self._alternatives_in_prefixes(name))))
         if name == layout.family.common and not self._source.no_scripts:
             snippets = scripts.joined(snippets, self._common_snippets())
         self._require_tokens(name, snippets, has_links=any(choice.slaves for choice in choices))
@@ -83,6 +91,26 @@ class Members:
             has_copy=self._needs_a_copy(),
             replaces_others=bool(self._declarations.replaced),
         )
+
+    def _alternatives_in_prefixes(self, name: str) -> Iterator[Alternative]:
+        """Yields each prefix's own copy of the stanza's alternatives, so that its bin/foo leads to its bin/foo.rocm.
+
+        As at the ordinary path, several packages may offer the name, so the link cannot be dpkg's.
+        """
+        family = self._layout.family
+        stanzas = dict.fromkeys([family.group, family.name])
+        registered = {each.name: each for stanza in stanzas for each in package_files.registered_alternatives(stanza)}
+        for prefix in (each for each in self._prefixes if self._layout.holder(each.processor) == name):
+            suffix = f"{prefix.processor}-{self._source.multiarch}"
+            for each in (each for each in registered.values() if prefix.has(each.path)):
+                main, *slaves = [
+                    (prefix.place_of(link), f"{label}-{suffix}", prefix.place_of(path))
+                    for link, label, path in [(each.link, each.name, each.path), *each.slaves]
+                    if prefix.has(path)
+                ]
+                for link, _, _ in (main, *slaves):
+                    self._draft.make_folder(f"{self._source.trees[name]}/{os.path.dirname(link)}")
+                yield Alternative(*main, each.priority, slaves)
 
     def _needs_a_copy(self) -> bool:
         """Returns False if rocm-select's helper will do. That may come too late for preinst, which guards conffiles."""

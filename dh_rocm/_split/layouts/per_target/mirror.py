@@ -17,6 +17,11 @@ _INCLUDE = re.compile(r'^[ \t]*#?[ \t]*include[ \t]*(?:"([^"\n]+)"|([A-Z_]\w*)\s
 _ANY_HEADER = ""  # what "#include MACRO" names
 
 
+def is_looked_for(path: str) -> bool:
+    """Returns whether a build or a program may look for a shared file in a prefix."""
+    return path.startswith("usr/") and not _NOT_LOOKED_FOR.match(path)
+
+
 class Mirror:
     def __init__(self, listings: Sequence[Listing], processors: Sequence[str]) -> None:
         self.listings = listings
@@ -40,7 +45,7 @@ class Mirror:
 
     def shows(self, path: str) -> bool:
         """Besides what builds look for, a prefix has all that a link needs in order to stay inside it."""
-        if path.startswith("usr/") and not _NOT_LOOKED_FOR.match(path):
+        if is_looked_for(path):
             return True
         return path in self._varying or not self._linked_folders.isdisjoint(parents(path))
 

@@ -10,7 +10,7 @@ from ...._layout import relations
 from ...._layout.alternatives import Choice, Group
 from ...._layout.dependencies import followed_by_related
 from ...._layout.family import parent_among
-from ...._layout.paths import link_text
+from ...._layout.paths import link_text, parents
 from ...listing import Entry, Listing
 from ...model import PackagePlan
 from ...operations import Draft, Link
@@ -22,6 +22,7 @@ from .equipment import Members
 from .fallbacks import always_wanted, merged
 from .listings import sorted_listings
 from .mirror import Mirror
+from .neighbours import Neighbours
 from .prefix import Prefix
 from .run_paths import Loader
 from .sorting import paths_that_cannot_clash, why_per_target
@@ -57,6 +58,7 @@ class Prefixes:
         self._prepare_prefixes()
         self._groups = {layout.name: self._group(layout) for layout in self._layouts if not layout.family.fallback_for}
         self._needs = self._needs_among_groups()
+        self._neighbours = Neighbours(site, self._listings, self._needs).shown_by
 
     def _prepare_prefixes(self) -> None:
         """The GPUs' prefixes show the same stanzas. A fallback's shows only those of its flavour."""
@@ -106,15 +108,16 @@ class Prefixes:
             links=sorted(f"/{path}" for path in filter(group.is_linked, group.listing.per_target)),
             related=followed_by_related(group.parent.name, self._needs, choosing),
             listing=group.listing,
+            more_folders=set().union(*map(parents, self._neighbours[layout.name])),
         )
-        members = Members(layout, self._site, declarations, draft)
+        members = Members(layout, self._site, declarations, draft, prefixes)
         members.require_registered_alternatives(group.always_there)
         packages = {name: members.plan(name) for name in (layout.name, *layout.generated) if name not in empty}
         unlinked = [path for path in listing.per_target if "\n" in path and path not in group.always_there]
         summary = f"{layout.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target"
         return Placement(
             draft.operations,
-            packages=self._with_run_paths(packages, layout, prefixes),
+            packages=self._with_run_paths(self._taking_over_links(packages, layout), layout, prefixes),
             empty=empty,
             reasons={
                 path: why_per_target(group.listing.per_target[path], group.holders) for path in listing.per_target
@@ -132,6 +135,7 @@ class Prefixes:
         trees = {prefix: self._trees[layout.holder(prefix.processor)] for prefix in prefixes}
         for prefix, tree in trees.items():
             prefix.fill(listing, tree, draft)
+            prefix.show(self._neighbours[layout.name], tree, draft)
         for path in listing.per_target:
             draft.remove(path)
         choices = {}
@@ -155,6 +159,16 @@ class Prefixes:
                     found.update(map(owner_of.get, loader.libraries_of(path)))
             needs[family.group].update(filter(None, found))
         return needs
+
+    def _taking_over_links(self, packages: Mapping[str, PackagePlan], layout: Layout) -> dict[str, PackagePlan]:
+        """Lets the links to a neighbour move here, from the stanza that shipped them in an earlier version."""
+        plans = dict(packages)
+        siblings = [each for each in self._layouts if each.family.processors == layout.family.processors]
+        for target in layout.family.processors if self._neighbours[layout.name] else ():
+            plan = plans[layout.holder(target)]
+            older = [relations.older(sibling.holder(target)) for sibling in siblings if sibling is not layout]
+            plans[plan.name] = plan._replace(relations=relations.joined(plan.relations, {"Replaces": older}))
+        return plans
 
     def _with_run_paths(
         self, packages: Mapping[str, PackagePlan], layout: Layout, prefixes: Collection[Prefix]

@@ -1,6 +1,7 @@
 """Plans a target's prefix: its own files, and a way to each shared one."""
 
 import re
+from collections.abc import Mapping
 
 from ...._layout.paths import conffile_of, in_prefix, link_target, link_text, parents, prefix_of
 from ...._system import files
@@ -59,6 +60,18 @@ class Prefix:
                 draft.place(entry, destination)
             else:
                 draft.add(Link(destination, link_text(place, path)))
+
+    def has(self, path: str) -> bool:
+        return path in self._paths
+
+    def show(self, others: Mapping[str, str | None], tree: str, draft: Draft) -> None:
+        """Plans a link to each file of a package that has no share in the prefix. A link has its target as value."""
+        taken = self.own.keys() | self._mirror.shared.keys()
+        for path, target in others.items():
+            if not self.has(path) and taken.isdisjoint(parents(path)):
+                # A link to a per-target file must stay in the prefix.
+                leads_to = self.place_of(target) if target and self.has(target) else path
+                draft.add(Link(f"{tree}/{self.place_of(path)}", link_text(self.place_of(path), leads_to)))
 
     def _place_conffile(self, listing: Listing, path: str, tree: str, draft: Draft) -> None:
         for folder in parents(path)[1:]:
