@@ -6,7 +6,7 @@ import re
 import pytest
 from support.commands import brief, check, multiarch, prefix, run, write_tree
 from support.fallbacks import LIBRARIES, flavour_stanza, foo_source, register_opencl_driver, starts, with_fallbacks
-from support.packages import Root, make_deb, split_stanza, stanza
+from support.packages import Root, as_version, deb_of, make_deb, split_stanza, stanza, with_mishap
 
 EVERYTHING = ("foo", "foo-opencl", "foo-cpu")
 together = pytest.mark.xdist_group("fallbacks")
@@ -18,7 +18,7 @@ def built(tmp_path_factory):
     source = foo_source(tmp_path_factory.mktemp("fallbacks"), stanzas)
     repository = source.release("1")
     make_deb(repository, "rocm-runtime", {})
-    return source, repository
+    return source, repository, as_version(repository, "2")
 
 
 @pytest.fixture
@@ -60,8 +60,21 @@ def test_a_machine_starts_the_best_build_that_it_can_run(repository, machine, gp
 
 
 @together
+@pytest.mark.parametrize(("gpus", "expected"), [([], "cpu"), (["gfx90a"], "gfx90a")])
+def test_an_upgrade_keeps_the_build_in_use_even_if_it_fails(built, machine, tmp_path, gpus, expected):
+    _, repository, newer = built
+    machine.plug_in(*gpus)
+    machine.apt(repository, "install", *EVERYTHING)
+    broken = with_mishap(deb_of(newer, "foo-cpu"), "a file cannot be unpacked", tmp_path)
+    machine.dpkg("--auto-deconfigure", "--install", broken, status=1)
+    assert starts(machine) == expected
+    machine.apt(newer, "full-upgrade")
+    assert (starts(machine), set(machine.installed().values())) == (expected, {"2"})
+
+
+@together
 def test_a_fallback_alone_brings_no_rocm(built, machine):
-    source, repository = built
+    source, repository, _ = built
     log = machine.apt(repository, "install", "foo-cpu")
     assert set(machine.installed()) == {"foo-cpu", "foo-common", "libfoo1-cpu"}
     assert " uses " not in log

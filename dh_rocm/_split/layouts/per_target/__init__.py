@@ -150,7 +150,7 @@ class Fallback(PerTargetFat):
         """Returns the packages whose older versions may have real files where this one has links."""
         others = [fallback for fallback in self.family.fallbacks.values() if fallback != self.name]
         older = [relations.older(name) for name in (self._parent.name, self._parent.common, *others)]
-        return {"Breaks": [*older, relations.older(self._parent.any_part)], "Replaces": older}
+        return {"Breaks": older, "Replaces": older}
 
 
 class PlainFallback(Layout):
