@@ -6,7 +6,7 @@ SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr gloo rocthrust rocfft load-archive bench llvm-tables fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr cp2k gloo rocthrust rocfft load-archive bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -30,6 +30,7 @@ lint: ## Run ruff, mypy, perlcritic and shellcheck
 	ruff format --check
 	mypy
 	perlcritic --quiet dh_rocm/_debhelper/front.pl rocm-select/helper.pl rocm-select/rocm-select tests/perl
+	shellcheck -x examples/*/prove examples/*/unpack examples/dbcsr/steps.sh
 	shellcheck .ci/* debian/*.postinst rocm-select/completion.bash \
 		debian/tests/examples tests/system/team-package $$(grep -ls '^#!/bin/sh' tests/system/* tests/bench/*)
 
@@ -64,6 +65,10 @@ qa: deb ## Run lintian, piuparts and autopkgtest on dh-rocm and the examples
 dbcsr: deb ## Package DBCSR in Debian 13, and link against it
 	@.ci/setup test chroot
 	.ci/in-chroot trixie '' examples/dbcsr/prove
+
+cp2k: deb ## Package DBCSR and CP2K in Debian 13, for two GPUs, OpenCL and the CPU, and run CP2K
+	@.ci/setup test chroot
+	.ci/in-chroot trixie '' examples/cp2k/prove
 
 gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
 	@.ci/setup test chroot

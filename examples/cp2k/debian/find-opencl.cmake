@@ -1,0 +1,2 @@
+# DBCSR's CMake file uses this package's target, and does not look for it.
+find_package(OpenCL REQUIRED)
