@@ -66,6 +66,7 @@ def prefer_prefixes(environment: dict[str, str], prefixes: Sequence[str], multia
         "PKG_CONFIG_PATH": existing(f"/lib/{multiarch}/pkgconfig", "/lib/pkgconfig", "/share/pkgconfig"),
         "CPATH": existing("/include", f"/include/{multiarch}"),
         "LD_LIBRARY_PATH": libraries,
+        "LIBRARY_PATH": libraries,  # for a Makefile that ignores LDFLAGS
     }.items():
         if folders:
             environment[name] = ":".join(filter(None, (environment.get(name), *folders)))

@@ -113,7 +113,7 @@ def test_a_build_stops_before_it_would_get_another_gpus_library(tmp_path, librar
 
 def test_one_build_may_use_the_one_target_that_serves_all_of_its_own(tmp_path, library, machine):
     machine.apt(library, "install", *ALL_OF_THE_LIBRARY)
-    source = program(tmp_path, stanza("app"), "X-ROCm-Targets: gfx1100 gfx1101\n")
+    source = program(tmp_path, stanza("app"), "X-ROCm-Targets: gfx1100 gfx1101\n").edit("Makefile", "$(LDFLAGS)", "")
     configure(source, machine)
     assert run(source.path / "app").stdout == "gfx11-generic\n"
 
