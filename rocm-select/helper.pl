@@ -389,7 +389,8 @@ sub order_of {
 	push(@candidates, declared($group, 'Targets'), by_priority($group), @available);
 	my %is_available = map { $_ => 1 } @available;
 	# A fallback that is not wanted cannot run here, so it comes last even if it is in use.
-	return grep { $is_available{$_} } uniq(@wanted, (grep { !has_fallback($group, $_) } @candidates), @candidates);
+	my %is_fallback = map { $_ => 1 } declared($group, 'Fallbacks');
+	return grep { $is_available{$_} } uniq(@wanted, (grep { !$is_fallback{$_} } @candidates), @candidates);
 }
 
 sub used_elsewhere {
@@ -717,8 +718,9 @@ sub best_built {
 # Returns whether a group uses a fallback that runs here, and has no better build for this machine's GPU.
 sub is_content_with_fallback {
 	my ($group) = @_;
+	return 0 if !has_fallback($group, $group->{in_use});
 	my $runs = any { $_ eq $group->{in_use} } preferred(), usable_fallbacks($group);
-	return $runs && has_fallback($group, $group->{in_use}) && has_fallback($group, best_built($group));
+	return $runs && has_fallback($group, best_built($group));
 }
 
 # Returns one line if a family and its related ones do not all use this machine's target, or do not agree.
