@@ -81,8 +81,8 @@ class Libraries:
 
     def _pick(self, library: "PerTargetPackage", build: Build) -> _Pick:
         if not build.targets:
-            is_a_fallback = any(each.flavour == build.flavour and each.fallback_for for each in self._plan.config.binaries)
-            return _for_flavour(library, build.flavour, is_a_fallback=is_a_fallback)
+            fallbacks = [binary.flavour for binary in self._plan.config.binaries if binary.fallback_for]
+            return _for_flavour(library, build.flavour, is_a_fallback=build.flavour in fallbacks)
         if not library.needs_a_gpu_build:
             return _Pick()
         if build.gfx:
@@ -113,17 +113,19 @@ def _for_one_build(library: "PerTargetPackage", processors: list[str]) -> _Pick:
             return _Pick(target)
     if library.static_libraries and len(processors) == 1:
         return _for_one_gpu(library, processors[0])
-    one_build = f"one build for {' '.join(processors)} can use only one GPU's"
-    remedy = "Set X-ROCm-Build: per-target."
     if library.static_libraries:
-        name = os.path.basename(library.static_libraries[0])
-        return _Pick(error=f"{library.name} has a {name} for each GPU, and {one_build}. {remedy}")
-    warning = ""
-    if library.own_files:
-        warning = f"{library.name} has a {os.path.basename(library.own_files[0])} for each GPU, and {one_build}. {remedy}"
-    # On a machine with no GPU, the ordinary paths lead to a fallback.
-    gpus = [target for target in library.installed if not is_fallback(target)]
-    return _Pick(gpus[0] if is_fallback(library.selected or gpus[0]) else "", warning=warning)
+        return _Pick(error=_only_one_copy(library, library.static_libraries[0], processors))
+    warning = _only_one_copy(library, library.own_files[0], processors) if library.own_files else ""
+    if library.selected and is_fallback(library.selected):  # as on a build machine, which has no GPU
+        return _Pick(min(library.installed, key=is_fallback), warning=warning)
+    return _Pick(warning=warning)
+
+
+def _only_one_copy(library: "PerTargetPackage", path: str, processors: list[str]) -> str:
+    return (
+        f"{library.name} has a {os.path.basename(path)} for each GPU, and one build for {' '.join(processors)} can use "
+        "only one GPU's. Set X-ROCm-Build: per-target."
+    )
 
 
 def _for_flavour(library: "PerTargetPackage", flavour: str, *, is_a_fallback: bool) -> _Pick:

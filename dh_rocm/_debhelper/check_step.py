@@ -26,7 +26,8 @@ from .members import exclusions_by_place
 
 def check_packages(call: Call, request: Request) -> Verdict:
     builds = call.plan()
-    _refuse_files_below_the_source(call)
+    for package in call.acted:
+        _refuse_files_below_the_source(call, package)
     if not builds.builds and not request.targets:
         return Verdict()
     builds.require_unchanged()
@@ -60,18 +61,17 @@ def check_packages(call: Call, request: Request) -> Verdict:
     return verdict
 
 
-def _refuse_files_below_the_source(call: Call) -> None:
+def _refuse_files_below_the_source(call: Call, package: str) -> None:
     """Raises an error for a file such as /build/foo-1.0/obj-x86_64-linux-gnu/lib/libfoo.so in a package."""
-    here = os.getcwd().strip("/")
-    for tree in (call.trees[package] for package in call.acted if here):
-        prefixes = glob.glob(f"{glob.escape(tree)}{prefixes_folder(call.multiarch)}/*")
-        for folder in (f"{tree}/{here}", *(in_prefix(here, prefix) for prefix in prefixes)):
-            found = [path for path in files.files_in(folder) if not any(x in f"{folder}/{path}" for x in call.excluded)]
-            if found:
+    here, tree = os.getcwd().strip("/"), call.trees[package]
+    prefixes = glob.glob(f"{glob.escape(tree)}{prefixes_folder(call.multiarch)}/*")
+    for folder in (f"{tree}/{here}", *(in_prefix(here, prefix) for prefix in prefixes)):
+        for path in files.files_in(folder):
+            if here and not any(text in f"{folder}/{path}" for text in call.excluded):
                 raise Error(
-                    f"{os.path.basename(tree)} would install /{here}/{found[0]}, which is below the folder of this "
-                    "build. Upstream has probably made a relative install folder absolute. With CMake, pass it with a "
-                    "type, as in: dh_auto_configure -- -DCMAKE_INSTALL_LIBDIR:PATH=lib/$(DEB_HOST_MULTIARCH)"
+                    f"{package} would install /{here}/{path}, which is below the folder of this build. Upstream has "
+                    "probably made a relative install folder absolute. With CMake, pass it with a type, as in: "
+                    "dh_auto_configure -- -DCMAKE_INSTALL_LIBDIR:PATH=lib/$(DEB_HOST_MULTIARCH)"
                 )
 
 

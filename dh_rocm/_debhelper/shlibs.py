@@ -90,12 +90,16 @@ def _rivals(flavour: str, flavours: Mapping[str, str], layouts: Sequence[Layout]
         family = layout.family
         paths = {path for view in _library_views(layout, trees) for path in view}
         # A plain flavour has real files at the ordinary paths.
-        plain = [name for name in trees if flavours[name] and any(os.path.isfile(f"{trees[name]}/{p}") for p in paths)]
+        plain = [name for name in trees if flavours[name] and _has_any(trees[name], paths)]
         other_flavours = [name for name in plain if flavours[name] != flavour]
         rivals.update(other_flavours)
         if other_flavours != plain or layout.name != family.fallbacks.get(flavour, family.group):
             rivals.update(layout.holders)
     return rivals
+
+
+def _has_any(tree: str, paths: Iterable[str]) -> bool:
+    return any(os.path.isfile(f"{tree}/{path}") for path in paths)
 
 
 def _describe_family(call: Call, stored: StoredPlan, layout: Layout) -> int:

@@ -6,7 +6,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...._layout import relations
 from ...._layout.dependencies import reachable
@@ -14,6 +14,7 @@ from ...._layout.family import Family
 from ...._layout.paths import link_target
 from ...._system import files
 from ...listing import Listing
+from ...model import PackagePlan
 from ...site import Site
 from ..base import Layout
 from .mirror import is_looked_for
@@ -31,19 +32,31 @@ _REGISTRY = re.compile(
 class Neighbours:
     """Which stanza ships the links to each such package, since one path of a prefix can have only one owner."""
 
-    def __init__(self, site: Site, listings: Mapping[str, Listing], needs: Mapping[str, set[str]]) -> None:
-        """`listings` has the stanzas with a share in some prefix, and `needs` the direct dependencies of each P."""
+    def __init__(
+        self,
+        site: Site,
+        listings: Mapping[str, Listing],
+        sharers: Iterable[list[Layout]],
+        needs: Mapping[str, set[str]],
+    ) -> None:
+        """`sharers` has the stanzas that make up each kind of prefix, and `needs` the direct dependencies of each P."""
         self._site = site
         self._listings = listings
         self._needs = needs
         self._named = self._relations_among_stanzas()
+        self._siblings: dict[str, list[Layout]] = {}  # of each stanza that ships links
         self.shown_by: dict[str, Files] = defaultdict(dict)
-        by_targets = defaultdict(list)
-        for layout in site.layouts:
-            if layout.name in listings:
-                by_targets[layout.family.processors].append(layout)
-        for sharers in by_targets.values():
-            self._share_out(sharers)
+        for layouts in sharers:
+            self._share_out(layouts)
+
+    def taking_over(self, layout: Layout, packages: Mapping[str, PackagePlan]) -> dict[str, PackagePlan]:
+        """Returns the plans with the Replaces that let the links move here, from an earlier version's owner."""
+        plans = dict(packages)
+        for target in layout.family.processors:
+            plan = plans[layout.holder(target)]
+            older = [relations.older(sibling.holder(target)) for sibling in self._siblings.get(layout.name, [])]
+            plans[plan.name] = plan._replace(relations=relations.joined(plan.relations, {"Replaces": older}))
+        return plans
 
     def _relations_among_stanzas(self) -> dict[str, set[str]]:
         """Returns the stanzas that each P or its fallbacks name. An optional one counts only if it is data."""
@@ -62,9 +75,12 @@ class Neighbours:
             users = [group for group in groups if other.name in reachable(group, self._named)]
             if other.family.is_arch_all:
                 users = users or [group for group in groups if group in self._named[other.name]]
-            found = {path: link for path, link in self._files_of(other).items() if path not in shown} if users else {}
-            if found:
-                self.shown_by[groups[self._owner(users, list(groups), other.name)]].update(found)
+            if not users:
+                continue
+            if found := {path: link for path, link in self._files_of(other).items() if path not in shown}:
+                owner = groups[self._owner(users, list(groups), other.name)]
+                self.shown_by[owner].update(found)
+                self._siblings[owner] = [layout for layout in sharers if layout.name != owner]
                 shown.update(found)
 
     def _owner(self, users: list[str], groups: list[str], neighbour: str) -> str:
@@ -88,7 +104,7 @@ class Neighbours:
             listed = self._as_listed(other.name)
             found = _files_in(tree, "") or listed
             self._warn_of_unlisted(other.name, found.keys() - listed.keys())
-        return {path: link for path, link in found.items() if is_looked_for(path) and not _PYTHON_MODULE.match(path)}
+        return {path: link for path, link in found.items() if _is_linked(path)}
 
     def _as_listed(self, package: str) -> Files:
         """Returns what a package gets from its .install and .links files."""
@@ -103,11 +119,7 @@ class Neighbours:
         return found
 
     def _warn_of_unlisted(self, package: str, paths: set[str]) -> None:
-        data = [
-            path
-            for path in paths
-            if is_looked_for(path) and not _PYTHON_MODULE.match(path) and not _REGISTRY.match(path)
-        ]
+        data = [path for path in paths if _is_linked(path) and not _REGISTRY.match(path)]
         if data:
             self._warn(
                 f"/{min(data)} is not in {package}'s .install file. Debian's builders do not fill that package when "
@@ -117,6 +129,10 @@ class Neighbours:
     def _warn(self, warning: str) -> None:
         if warning not in self._site.warnings:
             self._site.warnings.append(warning)
+
+
+def _is_linked(path: str) -> bool:
+    return is_looked_for(path) and not _PYTHON_MODULE.match(path)
 
 
 def _names_in(family: Family, *fields: str) -> set[str]:

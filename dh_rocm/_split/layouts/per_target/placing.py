@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from .mirror import Mirror
 from .neighbours import Neighbours
 from .prefix import Prefix
 from .run_paths import Loader
+from .shared_files import empty_for_all, give_up_shared_files
 from .sorting import paths_that_cannot_clash, why_per_target
 
 _ByPackage = dict[str, dict[str, str]]
@@ -55,22 +56,22 @@ class Prefixes:
         self._layouts = [layout for layout in site.layouts if layout.name in self._listings]
         self._prefixes: dict[str, Prefix] = {}
         self._loaders: dict[str, Loader] = {}
-        self._prepare_prefixes()
+        # The GPUs' prefixes show the same stanzas. A fallback's shows only those of its flavour.
+        sharers = defaultdict(list)
+        for layout in self._layouts:
+            sharers[layout.family.processors].append(layout)
+        for targets, layouts in sharers.items():
+            self._prepare_prefixes(targets, layouts)
         self._groups = {layout.name: self._group(layout) for layout in self._layouts if not layout.family.fallback_for}
         self._needs = self._needs_among_groups()
-        self._neighbours = Neighbours(site, self._listings, self._needs).shown_by
+        self._neighbours = Neighbours(site, self._listings, sharers.values(), self._needs)
 
-    def _prepare_prefixes(self) -> None:
-        """The GPUs' prefixes show the same stanzas. A fallback's shows only those of its flavour."""
-        by_targets = defaultdict(list)
-        for layout in self._layouts:
-            by_targets[layout.family.processors].append(self._listings[layout.name])
+    def _prepare_prefixes(self, targets: Sequence[str], sharers: list[Layout]) -> None:
+        mirror = Mirror([self._listings[layout.name] for layout in sharers], targets)
         read = cache(Entry.linking)
-        for targets, listings in by_targets.items():
-            mirror = Mirror(listings, targets)
-            for target in targets:
-                self._prefixes[target] = Prefix(target, self._source.multiarch, mirror)
-                self._loaders[target] = Loader(self._prefixes[target], mirror.shared, self._source.multiarch, read)
+        for target in targets:
+            self._prefixes[target] = Prefix(target, self._source.multiarch, mirror)
+            self._loaders[target] = Loader(self._prefixes[target], mirror.shared, self._source.multiarch, read)
 
     def _group(self, parent: Layout) -> _Group:
         family, source, own = parent.family, self._source, self._listings[parent.name]
@@ -84,7 +85,7 @@ class Prefixes:
             holders={processor: parent.holder(processor) for processor in family.processors} | dict(family.fallbacks),
             listing=listing,
             always_there=paths_that_cannot_clash(listing, source.processors, source.config.targets.added.names, wanted),
-            has_common=bool(own.shared or _empty_for_all(own, family.processors) or has_conffiles),
+            has_common=bool(own.shared or empty_for_all(own, family.processors) or has_conffiles),
         )
 
     def place(self, layout: Layout) -> Placement:
@@ -98,7 +99,7 @@ class Prefixes:
         draft.operations += distinct_times(after, list(group.holders))
         if layout.has_parts or layout.family.fallbacks:
             draft.operations += distinct_build_ids(group.listing, after, list(group.holders))
-        self._give_up_shared_files(layout, draft)
+        give_up_shared_files(layout, listing, self._trees, draft)
         empty = [] if group.has_common or not group.parent.generated else [group.parent.family.common]
         declarations = Declarations(
             family=layout.family,
@@ -108,7 +109,7 @@ class Prefixes:
             links=sorted(f"/{path}" for path in filter(group.is_linked, group.listing.per_target)),
             related=followed_by_related(group.parent.name, self._needs, choosing),
             listing=group.listing,
-            more_folders=set().union(*map(parents, self._neighbours[layout.name])),
+            more_folders=set().union(*map(parents, self._neighbours.shown_by[layout.name])),
         )
         members = Members(layout, self._site, declarations, draft, prefixes)
         members.require_registered_alternatives(group.always_there)
@@ -117,7 +118,7 @@ class Prefixes:
         summary = f"{layout.name}: {len(listing.shared)} shared files, {len(listing.per_target)} per target"
         return Placement(
             draft.operations,
-            packages=self._with_run_paths(self._taking_over_links(packages, layout), layout, prefixes),
+            packages=self._with_run_paths(self._neighbours.taking_over(layout, packages), layout, prefixes),
             empty=empty,
             reasons={
                 path: why_per_target(group.listing.per_target[path], group.holders) for path in listing.per_target
@@ -135,7 +136,7 @@ class Prefixes:
         trees = {prefix: self._trees[layout.holder(prefix.processor)] for prefix in prefixes}
         for prefix, tree in trees.items():
             prefix.fill(listing, tree, draft)
-            prefix.show(self._neighbours[layout.name], tree, draft)
+            prefix.show(self._neighbours.shown_by[layout.name], tree, draft)
         for path in listing.per_target:
             draft.remove(path)
         choices = {}
@@ -159,16 +160,6 @@ class Prefixes:
                     found.update(map(owner_of.get, loader.libraries_of(path)))
             needs[family.group].update(filter(None, found))
         return needs
-
-    def _taking_over_links(self, packages: Mapping[str, PackagePlan], layout: Layout) -> dict[str, PackagePlan]:
-        """Lets the links to a neighbour move here, from the stanza that shipped them in an earlier version."""
-        plans = dict(packages)
-        siblings = [each for each in self._layouts if each.family.processors == layout.family.processors]
-        for target in layout.family.processors if self._neighbours[layout.name] else ():
-            plan = plans[layout.holder(target)]
-            older = [relations.older(sibling.holder(target)) for sibling in siblings if sibling is not layout]
-            plans[plan.name] = plan._replace(relations=relations.joined(plan.relations, {"Replaces": older}))
-        return plans
 
     def _with_run_paths(
         self, packages: Mapping[str, PackagePlan], layout: Layout, prefixes: Collection[Prefix]
@@ -217,33 +208,6 @@ class Prefixes:
         draft.make_folder(f"{tree}/{prefix.path}")
         return alternatives.choice(prefix.processor, linked)
 
-    def _give_up_shared_files(self, layout: Layout, draft: Draft) -> None:
-        """Plans to move P's shared files to P-common, if it has one. A fallback drops its copies of them."""
-        listing = self._listings[layout.name]
-        if layout.family.fallback_for:
-            for path in listing.shared:
-                draft.remove(path)
-            draft.prune(_folders_of(listing.shared), keeping=_folders_of(listing.per_target))
-        elif layout.shared_holder != layout.name:
-            self._empty_the_parent(layout, listing, draft)
-
-    def _empty_the_parent(self, layout: Layout, listing: Listing, draft: Draft) -> None:
-        common, processors = self._trees[layout.shared_holder], layout.family.processors
-        empty_for_all = _empty_for_all(listing, processors)
-        for path in listing.shared:
-            draft.move(path, common)
-        for folder in sorted(empty_for_all):
-            draft.mirror_folder(folder, common)
-        for_some = set()
-        for processor in processors:
-            for folder in sorted(set(listing.empty_folders(processor)) - empty_for_all):
-                draft.mirror_folder(folder, self._trees[layout.holder(processor)])
-                for_some.add(folder)
-        # The folders for the links, and those that only some targets have, belong to whichever package has the prefix.
-        of_holders = _folders_of(listing.per_target) | for_some
-        emptied = _folders_of(listing.shared) | empty_for_all | of_holders
-        draft.prune(emptied, keeping=() if layout.has_parts else of_holders)
-
     def _listing_after(self, layout: Layout, group: _Group) -> Listing:
         before, shared_tree = self._listings[layout.name], self._trees[group.parent.shared_holder]
         shared = {path: entry._replace(file=f"{shared_tree}/{path}") for path, entry in before.shared.items()}
@@ -253,11 +217,3 @@ class Prefixes:
             for path, entry in before.own(target).items():
                 after.per_target[path][target] = entry._replace(file=f"{tree}/{prefix.home_of(path)}")
         return after
-
-
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    return set(map(os.path.dirname, paths))
-
-
-def _empty_for_all(listing: Listing, processors: Iterable[str]) -> set[str]:
-    return set.intersection(*(set(listing.empty_folders(processor)) for processor in processors))
