@@ -4,7 +4,6 @@ The ordinary paths lead to one target, so without this a gfx90a build would link
 """
 
 import os
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import Error
@@ -42,17 +41,29 @@ class Libraries:
             named = build_dependencies(plan.config.document.stanzas[0], architecture)
             self.packages = per_target_packages(named, multiarch)
 
-    def require_own_targets(self) -> list[str]:
-        """Raises an error if a build would get another target's files. Returns the warnings, where it only may."""
-        picks = [pick for build in self._plan.builds for pick in self._picks(build)]
-        if errors := [pick.error for pick in picks if pick.error]:
-            raise Error(" ".join(errors))
-        return [pick.warning for pick in picks if pick.warning]
+    def require_own_targets(self) -> str:
+        """Raises an error if a build would get another target's files. Returns a warning, where it only may."""
+        errors: dict[str, str] = {}  # by the word that would exempt the build
+        warnings: dict[str, str] = {}
+        exempt = os.environ.get(_EXEMPTIONS, "").split()
+        for build in self._plan.builds:
+            for library in self.packages:
+                exemption = f"{library.name}/{build.gfx or build.flavour}".removesuffix("/")
+                if library.name in exempt or exemption in exempt:
+                    continue
+                pick = self._pick(library, build)
+                if pick.error:
+                    errors[exemption] = pick.error
+                elif warning := pick.warning or _what_shows_through(library, pick.target):
+                    warnings[exemption] = warning
+        if errors:
+            raise Error(_with_way_out(errors, exempt))
+        return _with_way_out(warnings, exempt) if warnings else ""
 
     def prefixes(self, build: Build) -> list[str]:
         """Returns the installed prefixes that a build searches, best first."""
         own = build.gfx or ("" if build.targets else build.flavour)
-        targets = dict.fromkeys(filter(None, [own, *(pick.target for pick in self._picks(build))]))
+        targets = dict.fromkeys(filter(None, [own, *(self._pick(library, build).target for library in self.packages)]))
         prefixes = [root.outside(f"/{prefix_of(self._multiarch, target)}") for target in targets]
         return list(filter(os.path.isdir, prefixes))
 
@@ -69,16 +80,6 @@ class Libraries:
     def static_built_using(self) -> str:
         return ", ".join(sorted({library.source for library in self.packages if library.static_libraries}))
 
-    def _picks(self, build: Build) -> Iterator[_Pick]:
-        for library in self.packages:
-            pick = self._pick(library, build)
-            exemption = f"{library.name}/{build.gfx or build.flavour}".removesuffix("/")
-            if not {library.name, exemption}.isdisjoint(os.environ.get(_EXEMPTIONS, "").split()):
-                yield _Pick(pick.target)
-                continue
-            way_out = f" If any target's files will do, export {_EXEMPTIONS} = {exemption} in debian/rules."
-            yield _Pick(pick.target, pick.error and pick.error + way_out, pick.warning and pick.warning + way_out)
-
     def _pick(self, library: "PerTargetPackage", build: Build) -> _Pick:
         if not build.targets:
             fallbacks = [binary.flavour for binary in self._plan.config.binaries if binary.fallback_for]
@@ -88,6 +89,28 @@ class Libraries:
         if build.gfx:
             return _for_one_gpu(library, build.gfx)
         return _for_one_build(library, list(dict.fromkeys(target.processor for target in build.targets)))
+
+
+def _with_way_out(problems: dict[str, str], exempt: list[str]) -> str:
+    first, *others = problems.values()
+    sentences = [first, *(problem.replace("the ", "The ", 1) if problem.startswith("the ") else problem for problem in others)]
+    words = " ".join([*exempt, *problems])
+    return f"{' '.join(sentences)} If any target's files will do, export {_EXEMPTIONS} = {words} in debian/rules."
+
+
+def _what_shows_through(library: "PerTargetPackage", target: str) -> str:
+    """Returns a warning if a build would find a file of the selected target in /usr, since its own target lacks it."""
+    if not target:
+        return ""
+    lacking = library.build_inputs.get(library.selected, set()) - library.build_inputs[target]
+    # A file that is named for its target is asked for by that name.
+    strays = sorted(path for path in lacking if library.selected not in path)
+    if not strays:
+        return ""
+    return (
+        f"the {target} build of {library.name} has no {os.path.basename(strays[0])}, so whatever looks for that file "
+        f"gets the {library.selected} build's."
+    )
 
 
 def _for_one_gpu(library: "PerTargetPackage", processor: str) -> _Pick:
@@ -111,7 +134,8 @@ def _for_one_build(library: "PerTargetPackage", processors: list[str]) -> _Pick:
     for target in serving_targets(processors[0]):
         if target in library.installed and all(target in serving_targets(each) for each in processors):
             return _Pick(target)
-    if library.static_libraries and len(processors) == 1:
+    has_only_fallbacks = all(map(is_fallback, library.installed))
+    if has_only_fallbacks or (library.static_libraries and len(processors) == 1):
         return _for_one_gpu(library, processors[0])
     if library.static_libraries:
         return _Pick(error=_only_one_copy(library, library.static_libraries[0], processors))

@@ -63,9 +63,9 @@ class _Step:
         self._command: Sequence[str] = ()  # the maintainer's own, if any
         self._libraries = Libraries(plan, call.architecture, call.multiarch)
         # Every step asks, since an override may leave out any. Once is enough for a warning.
-        for warning in self._libraries.require_own_targets():
-            if call.name == "dh_auto_configure":
-                call.warn(warning)
+        warning = self._libraries.require_own_targets()
+        if warning and call.name == "dh_auto_configure":
+            call.warn(warning)
 
     def run_once(self) -> None:
         options = []

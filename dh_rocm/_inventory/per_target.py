@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from .._gpu.file_names import naming
 from .._layout import relations
 from .._layout.alternatives import Group
 from .._layout.family import Family, parent_of, processor_of
-from .._layout.paths import is_fallback, prefix_of, prefix_processor, prefixes_folder
+from .._layout.paths import is_fallback, ordinary_path, prefix_of, prefix_processor, prefixes_folder
 from .._system import files, programs, root
 from .installed import Database, InstalledPackage
 
@@ -20,13 +21,14 @@ class PerTargetPackage(NamedTuple):
     installed: dict[str, str]  # the package that holds each installed target
     built: dict[str, str]  # the same for every target, in the maintainer's order. Empty if nothing here tells
     selected: str  # the target to which the ordinary paths lead
-    needs_a_gpu_build: bool  # False if the relations lead only to its fallbacks
-    own_files: list[str]  # the static libraries and headers that differ between targets, as in "lib/ma/libfoo.a"
+    needs_a_gpu_build: bool  # False if the relations name only its fallbacks
+    build_inputs: dict[str, set[str]]  # by target: its prefix's libraries and headers, as in "lib/ma/libfoo.a"
+    own_files: list[str]  # the static libraries and headers among those that differ between targets
     static_libraries: list[str]  # those of them that have no shared library beside them
     source: str  # as Built-Using names it
 
 
-def per_target_packages(named: Iterable[str], multiarch: str) -> list[PerTargetPackage]:
+def per_target_packages(named: Collection[str], multiarch: str) -> list[PerTargetPackage]:
     """Returns those that the named packages are or need, directly or not."""
     packages = {package.name: package for package in Database().packages}
     needed = _with_dependencies(named, packages.values())
@@ -38,7 +40,9 @@ def per_target_packages(named: Iterable[str], multiarch: str) -> list[PerTargetP
     for name, own in sorted(holders.items()):
         needed_targets = [target for target, holder in own.items() if holder.name in needed]
         if needed_targets:
-            needs_a_gpu_build = not all(map(is_fallback, needed_targets))
+            # With "libfoo-dev | libfoo-cpu-dev", the GPUs' builds are wanted even if only the fallback is installed.
+            is_named = any(name in (each, parent_of(each)) for each in named)
+            needs_a_gpu_build = is_named or not all(map(is_fallback, needed_targets))
             found.append(_describe(Group(name, multiarch), own, packages.get(name), needs_a_gpu_build))
     return found
 
@@ -74,7 +78,9 @@ def _describe(
 ) -> PerTargetPackage:
     installed = {target: holder.name for target, holder in holders.items()}
     target = min(holders, key=is_fallback)
-    own_files = _build_inputs(holders[target], prefix_of(group.multiarch, target))
+    build_inputs = _build_inputs(holders)
+    prefix = prefix_of(group.multiarch, target)
+    own_files = sorted(path for path in build_inputs[target] if _differs_between_targets(path, prefix))
     archives = [path for path in own_files if path.endswith(".a")]
     return PerTargetPackage(
         name=group.package,
@@ -82,6 +88,7 @@ def _describe(
         built=_declared_holders(group, installed) or _holders_by_relations(parent, installed),
         selected=prefix_processor(root.resolve(f"/{group.link}")[1:] + "/") or "",
         needs_a_gpu_build=needs_a_gpu_build,
+        build_inputs=build_inputs,
         own_files=own_files,
         static_libraries=[path for path in archives if not _has_shared_twin(path, group, target)],
         source=holders[target].source,
@@ -106,15 +113,23 @@ def _holders_by_relations(parent: InstalledPackage | None, installed: dict[str, 
     return {processor: part for part in parts if (processor := processor_of(part))} | installed
 
 
-def _build_inputs(holder: InstalledPackage, prefix: str) -> list[str]:
-    listed = programs.output(["dpkg-query", "-L", f"{holder.name}:{holder.architecture}"])
-    inputs = []
-    for path in listed.splitlines():
-        inner, file = path.removeprefix(f"/{prefix}/"), root.outside(path)
-        is_input = inner.startswith("include/") or inner.endswith((".a", ".mod"))
-        if inner != path and is_input and os.path.isfile(file) and not os.path.islink(file):
-            inputs.append(inner)
+def _build_inputs(holders: dict[str, InstalledPackage]) -> dict[str, set[str]]:
+    names = {f"{holder.name}:{holder.architecture}" for holder in holders.values()}
+    inputs: dict[str, set[str]] = {target: set() for target in holders}
+    for line in programs.output(["dpkg-query", "-L", *names]).splitlines():
+        target, path = prefix_processor(line[1:]), ordinary_path(line[1:]).removeprefix("usr/")
+        is_input = path.startswith("include/") or path.endswith((".a", ".so", ".mod"))
+        if target in inputs and is_input and not files.is_folder(root.outside(line)):
+            inputs[target].add(path)
     return inputs
+
+
+def _differs_between_targets(path: str, prefix: str) -> bool:
+    """A shared file is linked or copied into the prefix, and is a real file at its ordinary path."""
+    own, ordinary = root.outside(f"/{prefix}/{path}"), root.outside(f"/usr/{path}")
+    is_shared = os.path.isfile(ordinary) and not os.path.islink(ordinary)
+    is_chosen_by_name = bool(naming(path))
+    return not (is_shared or is_chosen_by_name or os.path.islink(own) or path.endswith(".so"))
 
 
 def _has_shared_twin(archive: str, group: Group, target: str) -> bool:

@@ -1,5 +1,6 @@
 """A source that builds on another source's per-target package, as CP2K does on DBCSR."""
 
+import re
 import shutil
 
 import pytest
@@ -136,6 +137,7 @@ def test_a_fallback_stops_and_a_plain_flavour_is_warned(tmp_path, library, machi
         ("libtuned-dev", "libtuned-dev/gfx90a", False),
         ("libtuned-dev", "libbar-dev libtuned-dev", False),
         ("libtuned-dev", "libtuned-dev/gfx908", True),
+        ("libtuned-dev-gfx90a | libtuned-dev-cpu", "", True),
         ("libtuned-dev-gfx-part:any (>= 1) | make", "", True),
     ],
 )
@@ -144,7 +146,43 @@ def test_only_what_the_source_needs_can_stop_it(tmp_path, library, machine, need
     source = program(tmp_path, stanza("app"), needs=needs).edit("Makefile", "-DF=tuned", "-DF=gpu")
     source.edit("Makefile", "-ltuned", "")
     log = configure(source, machine, "failure" if stops else 0, DH_ROCM_ANY_TARGET=exempt)
-    assert ("export DH_ROCM_ANY_TARGET = libtuned-dev/gfx90a in debian/rules" in log) == stops
+    assert (" ".join(["DH_ROCM_ANY_TARGET =", *exempt.split(), "libtuned-dev/gfx90a in debian/rules"]) in log) == stops
+
+
+@pytest.mark.parametrize("fields", [PER_TARGET, ONCE])
+def test_the_fallback_alone_does_not_serve_the_gpus_builds(tmp_path, library, machine, fields):
+    machine.apt(library, "install", "libtuned-dev-cpu")
+    source = program(tmp_path, stanza("app"), fields, needs="libtuned-dev | libtuned-dev-cpu")
+    assert "Install libtuned-dev-gfx908." in configure(source, machine, "failure")
+
+
+def test_a_build_is_warned_of_the_files_that_may_be_another_targets(tmp_path, machine):
+    install = """mkdir -p $(DESTDIR)/usr/include; ln -s libfoo.so.1 $(LIBDIR)/libfoo.so
+echo '#include "tuning.h"' > $(DESTDIR)/usr/include/foo.h; echo $(BUILD) > $(DESTDIR)/usr/include/tuning.h
+$(if $(filter gfx90a,$(BUILD)),,echo $(BUILD) > $(LIBDIR)/libextra.so); touch $(DESTDIR)/usr/include/$(BUILD).h"""
+    library = foo_source(tmp_path / "library", with_fallbacks("whole", ["cpu"]), install)
+    machine.apt(library.release("1"), "install", "whole", "whole-cpu")
+
+    def warnings(name, fields):
+        source = program(tmp_path / name, stanza("app"), fields, needs="whole")
+        source.edit("Makefile", "-DF=tuned", "-DF=gpu").edit("Makefile", "-ltuned", "")
+        return re.findall(r"warning: (.*?) If any target's", configure(source, machine))
+
+    lacking = "the gfx90a build of whole has no libextra.so, so whatever looks for that file gets the cpu build's."
+    assert warnings("each", PER_TARGET) == [lacking]
+    (warning,) = warnings("once", ONCE)
+    assert warning.startswith("whole has a tuning.h for each GPU")
+
+
+def test_a_program_may_leave_all_kernels_to_its_library(tmp_path, machine):
+    library = foo_source(tmp_path / "library", with_fallbacks("whole", ()))
+    machine.apt(library.release("1"), "install", "whole")
+    source = program(tmp_path, stanza("app", depends="${shlibs:Depends}, "), needs="whole")
+    source.edit("Makefile", "-DGPU=0 -DF=tuned", """-DGPU='"$(DH_ROCM_GFX)"' -DF=gpu""")
+    source.edit("Makefile", "$(KERNEL) $(LDFLAGS) -ltuned", "")
+    assert "no-device-code" in source.fails(env={"DPKG_ROOT": machine.path})
+    linked = "execute_before_dh_shlibdeps:\n\techo shlibs:Depends=whole >> debian/app.substvars\n"
+    source.edit("debian/rules", "%:", f"{linked}%:").build(env={"DPKG_ROOT": machine.path})
 
 
 def test_a_package_depends_on_its_own_build_of_a_shared_library(tmp_path, machine):

@@ -187,7 +187,8 @@ class _Check:
         )
         if not any(map(self._is_meant_for_code, hip)) and is_header_only(subjects, lacks_tests=lacks_tests):
             return
-        if backend_was_off(subjects):
+        # The kernels may all be in another source's library, which declares its GPUs.
+        if backend_was_off(subjects) and not any(map(self._linked_targets, subjects)):
             cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
             self.verdict.add(blamed, [finding("no-device-code", blamed.name, None, cause, self._expected)])
         elif (
