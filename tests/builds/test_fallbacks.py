@@ -248,6 +248,13 @@ def test_a_fallback_that_needs_rocm_fails_the_build(tmp_path):
     assert "It depends on libfoo1, which is for AMD GPUs." in log
 
 
+def test_two_builds_cannot_offer_one_path_as_an_alternative(tmp_path):
+    text = "Name: run\nLink: /usr/bin/run\nAlternative: /usr/bin/foo\nPriority: 30\n"
+    files = {"debian/app.alternatives": text, "debian/app-cpu.alternatives": text}
+    log = foo_source(tmp_path, with_fallbacks("app", ["cpu"]), files=files).fails()
+    assert "app and app-cpu both register /usr/bin/foo as /usr/bin/run" in log
+
+
 def test_the_check_of_a_deb_knows_a_fallback(tmp_path):
     fields = (
         "X-ROCm-Fallback-For: foo\nDepends: libc6, foo-common, libamdhip64-5 (>= 5), libbar1-cpu | libbar1-gfx908\n"

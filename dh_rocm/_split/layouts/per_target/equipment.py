@@ -146,8 +146,9 @@ class Members:
         return scripts.common_snippets(family, maintscript)
 
     def require_registered_alternatives(self, always_there: Collection[str]) -> None:
-        """Refuses a path in P's own .alternatives file that some target lacks."""
+        """Refuses a path in the stanza's own .alternatives file that some target lacks, or that a rival offers too."""
         layout = self._layout
+        self._require_own_alternatives()
         for path in (choice.path for choice in package_files.registered_alternatives(layout.name)):
             copies = self._listing.per_target.get(path)
             is_always_installed = not layout.has_parts and path in always_there
@@ -156,3 +157,15 @@ class Members:
                     f"{layout.name} registers /{path} as an alternative, but only {' '.join(copies)} has that file, so "
                     "it could not be installed while another target is in use. Register a file that every target has."
                 )
+
+    def _require_own_alternatives(self) -> None:
+        """update-alternatives knows an offer by its path, so removing one of two packages would withdraw both."""
+        family = self._layout.family
+        own = {(each.link, each.path) for each in package_files.registered_alternatives(family.name)}
+        for other in sorted({family.group, *family.fallbacks.values()} - {family.name}):
+            for each in package_files.registered_alternatives(other):
+                if (each.link, each.path) in own:
+                    raise Error(
+                        f"{family.name} and {other} both register /{each.path} as /{each.link}, so removing either "
+                        "would take that name from the other. Make it a link instead, in each package's .links file."
+                    )
