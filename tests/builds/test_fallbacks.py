@@ -157,6 +157,20 @@ def test_run_takes_a_fallback_where_no_gpu_has_a_build(repository, selecting):
 
 
 @together
+@pytest.mark.parametrize(
+    ("gpus", "installed", "complaint"),
+    [
+        (["gfx90a"], ["foo-cpu", "libfoo1-gfx90a"], "gfx90a installed, so those for cpu are used; to use gfx90a"),
+        ([], ["foo-gfx90a", "libfoo1-cpu"], "cpu installed; to use cpu, run: sudo apt install foo-cpu"),
+    ],
+)
+def test_env_says_when_a_program_and_its_library_will_differ(repository, selecting, gpus, installed, complaint):
+    selecting.plug_in(*gpus)
+    selecting.apt(repository, "install", *installed)
+    assert selecting.select("env").stderr.startswith(f"rocm-select: foo has no files for {complaint}")
+
+
+@together
 def test_the_check_of_an_installed_fallback(repository, machine):
     def judged(*words):
         settings = {"DPKG_ROOT": machine.path, "DH_ROCM_KFD_TOPOLOGY": machine.path / "sys/class/kfd/kfd/topology"}
