@@ -159,7 +159,8 @@ def test_the_fallback_alone_does_not_serve_the_gpus_builds(tmp_path, library, ma
 def test_a_build_is_warned_of_the_files_that_may_be_another_targets(tmp_path, machine):
     install = """mkdir -p $(DESTDIR)/usr/include; ln -s libfoo.so.1 $(LIBDIR)/libfoo.so
 echo '#include "tuning.h"' > $(DESTDIR)/usr/include/foo.h; echo $(BUILD) > $(DESTDIR)/usr/include/tuning.h
-$(if $(filter gfx90a,$(BUILD)),,echo $(BUILD) > $(LIBDIR)/libextra.so); touch $(DESTDIR)/usr/include/$(BUILD).h"""
+$(if $(filter gfx90a,$(BUILD)),,echo $(BUILD) > $(LIBDIR)/libextra.so)
+touch $(DESTDIR)/usr/include/$(BUILD).h"""
     library = foo_source(tmp_path / "library", with_fallbacks("whole", ["cpu"]), install)
     machine.apt(library.release("1"), "install", "whole", "whole-cpu")
 
