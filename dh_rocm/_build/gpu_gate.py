@@ -21,7 +21,11 @@ def gate_for(build: Build) -> Gate:
     topology = read_topology()
     if not topology.gpus:
         return Gate(topology.why_no_gpu)
-    served = [gpu for gpu in topology.gpus if not uncovered(native_targets([gpu], build.targets, host_codename()), build.targets)]
+    served = [
+        gpu
+        for gpu in topology.gpus
+        if not uncovered(native_targets([gpu], build.targets, host_codename()), build.targets)
+    ]
     if not served:
         targets = " ".join(dict.fromkeys(str(gpu.target) for gpu in topology.gpus))
         disguises = "".join(dict.fromkeys(f" ({gpu.disguise})" for gpu in topology.gpus if gpu.disguise))

@@ -92,10 +92,9 @@ class Libraries:
 
 
 def _with_way_out(problems: dict[str, str], exempt: list[str]) -> str:
-    first, *others = problems.values()
-    sentences = [first, *(problem.replace("the ", "The ", 1) if problem.startswith("the ") else problem for problem in others)]
+    text = " ".join(problems.values()).replace(". the ", ". The ")
     words = " ".join([*exempt, *problems])
-    return f"{' '.join(sentences)} If any target's files will do, export {_EXEMPTIONS} = {words} in debian/rules."
+    return f"{text} If any target's files will do, export {_EXEMPTIONS} = {words} in debian/rules."
 
 
 def _what_shows_through(library: "PerTargetPackage", target: str) -> str:
@@ -163,10 +162,14 @@ def _for_flavour(library: "PerTargetPackage", flavour: str, *, is_a_fallback: bo
         wanted = next((target for target in others if target in library.installed), others[0])
     elif is_a_fallback and library.static_libraries:
         name = os.path.basename(library.static_libraries[0])
-        return _Pick(error=f"{library.name} has no {flavour} fallback, so the {flavour} flavour would get a GPU's {name}. Give it one.")
+        lack = f"{library.name} has no {flavour} fallback"
+        return _Pick(error=f"{lack}, so the {flavour} flavour would get a GPU's {name}. Give it one.")
     else:
         return _Pick()
     if wanted in library.installed:
         return _Pick(wanted)
-    problem = f"the {flavour} flavour needs the {wanted} build of {library.name}. Add {library.built[wanted]} to Build-Depends, and install it."
+    problem = (
+        f"the {flavour} flavour needs the {wanted} build of {library.name}. "
+        f"Add {library.built[wanted]} to Build-Depends, and install it."
+    )
     return _Pick(error=problem) if is_a_fallback else _Pick(warning=problem)

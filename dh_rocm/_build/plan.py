@@ -3,15 +3,14 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .._system import state
-from .._gpu import tables
 from .._control.arguments import expand_arguments
 from .._control.config import Binary, Config
 from .._control.selection import build_targets
 from .._errors import Error
+from .._gpu import tables
 from .._gpu.target_list import TargetList
 from .._gpu.targets import Target
-
+from .._system import state
 
 
 class Build(NamedTuple):

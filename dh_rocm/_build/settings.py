@@ -5,9 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 
-from .._system import files
-from .._system import programs
-from .._system import state
+from .._system import files, programs, state
 from . import flags
 from .plan import Build
 
@@ -73,7 +71,9 @@ def prefer_prefixes(environment: dict[str, str], prefixes: Sequence[str], multia
     if programs_folders := existing("/bin"):
         environment["PATH"] = ":".join([*programs_folders, environment.get("PATH", os.defpath)])
     if libraries:
-        environment["LDFLAGS"] = " ".join([environment.get("LDFLAGS", ""), *(f"-L{each}" for each in libraries)]).strip()
+        environment["LDFLAGS"] = " ".join(
+            [environment.get("LDFLAGS", ""), *(f"-L{each}" for each in libraries)]
+        ).strip()
 
 
 def write_target_files(build: Build) -> None:
@@ -115,7 +115,9 @@ def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:
     host_flags = f"{environment.get('CXXFLAGS', '')} {environment.get('CPPFLAGS', '')}"
     if "HIPFLAGS" not in environment:
         has_old_clang = any(shutil.which(f"clang-{version}") for version in _CLANGS_WITHOUT_QUIET_BRACKETS)
-        edits = flags.driver_edits(" ".join([host_flags, *given]), keep_device_debug_info=keep, has_old_clang=has_old_clang)
+        edits = flags.driver_edits(
+            " ".join([host_flags, *given]), keep_device_debug_info=keep, has_old_clang=has_old_clang
+        )
         environment.setdefault("CCC_OVERRIDE_OPTIONS", edits)
     environment.setdefault("HIPFLAGS", flags.for_clang(host_flags, keep_device_debug_info=keep))
     for variable, language, name in (("CXX", "CXX", "CXXFLAGS"), ("CC", "C", "CFLAGS")):

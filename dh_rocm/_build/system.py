@@ -57,7 +57,9 @@ class BuildSystem(NamedTuple):
         if self.has_configure_step or not lost:
             return ""
         found = "no build system" if self.name == "none" else f"the {self.name} build system, which has no such step"
-        others = [name for file, name in _PROJECT_FILES.items() if os.path.exists(os.path.join(self.source_folder, file))]
+        others = [
+            name for file, name in _PROJECT_FILES.items() if os.path.exists(os.path.join(self.source_folder, file))
+        ]
         remedy = "Name the build system with -S and its folder with -D, or give the arguments to dh_auto_build."
         if others:
             remedy = f"To use {others[0]}, write 'dh $@ -S{others[0]}'."

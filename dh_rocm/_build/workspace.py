@@ -9,9 +9,8 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from .._system import files
-from .._system import state
 from .._errors import Error
+from .._system import files, state
 
 SOURCE_COPY = f"{state.ROOT}/source"
 _PARKED = f"{state.ROOT}/builds"
