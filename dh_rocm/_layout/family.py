@@ -18,9 +18,7 @@ class Family(NamedTuple):
     processors: tuple[str, ...] = ()  # that P is built for
     packaged: tuple[str, ...] = ()  # the processors that get a package of their own, if the layout has such packages
     fields: Mapping[str, str] = {}  # of P's stanza, by lower-case name
-    fallback_for: str = (
-        ""  # in a fallback's own family, whose one "processor" is its flavour: the P that it stands in for
-    )
+    fallback_for: str = ""  # the P that a fallback stands in for. The one "processor" is then its flavour
     fallbacks: Mapping[str, str] = {}  # the packages that stand in for P, by flavour, in the order of debian/control
 
     @property
