@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -110,10 +110,19 @@ class Database:
         return {name for name in names if parent_of(name) == family.name} - {Family(family.name).for_all}
 
 
-def listed_paths(family: InstalledFamily) -> list[str]:
-    names = [f"{member}:{family.architecture}" for member in family.members]
-    lines = programs.output(["dpkg-query", "-L", *names]).split("\n")
+def paths_of(packages: Iterable[str]) -> list[str]:
+    """Returns what dpkg lists for packages that are named as in libfoo1:amd64."""
+    lines = programs.output(["dpkg-query", "-L", *packages]).split("\n")
     return sorted({line[1:] for line in lines if line.startswith("/")})
+
+
+def listed_paths(family: InstalledFamily) -> list[str]:
+    return paths_of(f"{member}:{family.architecture}" for member in family.members)
+
+
+def selected_target(master_link: str) -> str | None:
+    """Returns the processor or the fallback to whose prefix a group's link leads."""
+    return prefix_processor(root.resolve(master_link)[1:] + "/")
 
 
 def installed_prefixes(family: InstalledFamily) -> set[str]:
@@ -125,7 +134,7 @@ def read_view(family: InstalledFamily, effort: Effort, is_wanted: Callable[[str]
     package = Package(family.name)
     package.fields = {"package": family.name, "depends": ", ".join(sorted(family.depends))}
     selectors = [f"/{path}/{family.name}" for path in listed if path.endswith("/rocm-selected")]
-    selected = prefix_processor(root.resolve(selectors[0])[1:] + "/") if selectors else None
+    selected = selected_target(selectors[0]) if selectors else None
     view = View(package, selected, set(), [])
     seen = set()
     own_paths = set(listed)

@@ -11,7 +11,7 @@ from .._layout.alternatives import Group
 from .._layout.family import Family, parent_of, processor_of
 from .._layout.paths import is_fallback, ordinary_path, prefix_of, prefix_processor, prefixes_folder
 from .._system import files, programs, root
-from .installed import Database, InstalledPackage
+from .installed import Database, InstalledPackage, paths_of, selected_target
 
 
 class PerTargetPackage(NamedTuple):
@@ -86,7 +86,7 @@ def _describe(
         name=group.package,
         installed=installed,
         built=_declared_holders(group, installed) or _holders_by_relations(parent, installed),
-        selected=prefix_processor(root.resolve(f"/{group.link}")[1:] + "/") or "",
+        selected=selected_target(f"/{group.link}") or "",
         needs_a_gpu_build=needs_a_gpu_build,
         build_inputs=build_inputs,
         own_files=own_files,
@@ -116,10 +116,10 @@ def _holders_by_relations(parent: InstalledPackage | None, installed: dict[str, 
 def _build_inputs(holders: dict[str, InstalledPackage]) -> dict[str, set[str]]:
     names = {f"{holder.name}:{holder.architecture}" for holder in holders.values()}
     inputs: dict[str, set[str]] = {target: set() for target in holders}
-    for line in programs.output(["dpkg-query", "-L", *names]).splitlines():
-        target, path = prefix_processor(line[1:]), ordinary_path(line[1:]).removeprefix("usr/")
+    for listed in paths_of(names):
+        target, path = prefix_processor(listed), ordinary_path(listed).removeprefix("usr/")
         is_input = path.startswith("include/") or path.endswith((".a", ".so", ".mod"))
-        if target in inputs and is_input and not files.is_folder(root.outside(line)):
+        if target in inputs and is_input and not files.is_folder(root.outside(f"/{listed}")):
             inputs[target].add(path)
     return inputs
 
