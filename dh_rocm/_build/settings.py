@@ -41,7 +41,7 @@ def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str
     environment.setdefault("HCC_AMDGPU_TARGET", ",".join(ids))
     environment.setdefault("ROCM_TARGET_LST", os.path.abspath(_target_file(build)))
     _mend_flags(environment, given)
-    config_file = os.path.abspath(f"{_target_file(build)}.cfg")
+    config_file = os.path.abspath(_clang_config_file(build))
     # The variable has no way to quote. Older clangs do not know --config=, and do not need it.
     if len(ids) > 1 and shutil.which(_CLANG_THAT_IGNORES_COMMAS) and not re.search(r"[\s\\]", config_file):
         edits = environment.get("CCC_OVERRIDE_OPTIONS", "#")
@@ -80,7 +80,7 @@ def write_target_files(build: Build) -> None:
     """Writes the list that stops rocm_agent_enumerator from probing the build host, and the same as clang's options."""
     if build.targets:
         files.write(_target_file(build), "".join(f"{target}\n" for target in build.targets))
-        files.write(f"{_target_file(build)}.cfg", "".join(f"--offload-arch={target}\n" for target in build.targets))
+        files.write(_clang_config_file(build), "".join(f"--offload-arch={target}\n" for target in build.targets))
 
 
 def hip_compiler() -> str | None:
@@ -105,6 +105,10 @@ def _without_hipcc(environment: dict[str, str], given: Sequence[str]) -> dict[st
 
 def _target_file(build: Build) -> str:
     return f"{state.ROOT}/targets/{build.key}"
+
+
+def _clang_config_file(build: Build) -> str:
+    return f"{_target_file(build)}.cfg"
 
 
 def _mend_flags(environment: dict[str, str], given: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ def prefixes_folder(multiarch: str) -> str:
 
 
 def prefix_of(multiarch: str, processor: str) -> str:
-    return f"usr/lib/{multiarch}/rocm-targets/{processor}"
+    return f"{prefixes_folder(multiarch)}/{processor}".removeprefix("/")
 
 
 def in_prefix(path: str, prefix: str) -> str:
