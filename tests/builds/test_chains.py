@@ -54,6 +54,12 @@ def program(folder, stanzas, fields=PER_TARGET, needs="libtuned-dev"):
     return source.edit("debian/control", "(= 13)", f"(= 13), {needs}")
 
 
+def program_that_links_nothing(folder, stanzas, fields=PER_TARGET, *, needs):
+    return (
+        program(folder, stanzas, fields, needs).edit("Makefile", "-DF=tuned", "-DF=gpu").edit("Makefile", "-ltuned", "")
+    )
+
+
 def configure(source, builder, status=0, **settings):
     log = source.run("dh", "build", "--with=rocm", env={"DPKG_ROOT": builder.path, **settings}, status=status)
     return " ".join(log.split())
@@ -143,8 +149,7 @@ def test_a_fallback_stops_and_a_plain_flavour_is_warned(tmp_path, library, machi
 )
 def test_only_what_the_source_needs_can_stop_it(tmp_path, library, machine, needs, exempt, stops):
     machine.apt(library, "install", "libtuned-dev-gfx908", "libtuned-dev", "libtuned-dev-cpu")
-    source = program(tmp_path, stanza("app"), needs=needs).edit("Makefile", "-DF=tuned", "-DF=gpu")
-    source.edit("Makefile", "-ltuned", "")
+    source = program_that_links_nothing(tmp_path, stanza("app"), needs=needs)
     log = configure(source, machine, "failure" if stops else 0, DH_ROCM_ANY_TARGET=exempt)
     assert (" ".join(["DH_ROCM_ANY_TARGET =", *exempt.split(), "libtuned-dev/gfx90a in debian/rules"]) in log) == stops
 
@@ -165,8 +170,7 @@ touch $(DESTDIR)/usr/include/$(BUILD).h"""
     machine.apt(library.release("1"), "install", "whole", "whole-cpu")
 
     def warnings(name, fields):
-        source = program(tmp_path / name, stanza("app"), fields, needs="whole")
-        source.edit("Makefile", "-DF=tuned", "-DF=gpu").edit("Makefile", "-ltuned", "")
+        source = program_that_links_nothing(tmp_path / name, stanza("app"), fields, needs="whole")
         return re.findall(r"warning: (.*?) If any target's", configure(source, machine))
 
     lacking = "the gfx90a build of whole has no libextra.so, so whatever looks for that file gets the cpu build's."
@@ -190,8 +194,7 @@ def test_a_package_depends_on_its_own_build_of_a_shared_library(tmp_path, machin
     """dpkg-shlibdeps is made to find the selected target's package, as it does through a run path."""
     stanzas = with_fallbacks("libfoo1", ["cpu"]) + with_fallbacks("foo", ["cpu"])
     machine.apt(foo_source(tmp_path / "library", stanzas).release("1"), "install", "libfoo1", "libfoo1-cpu")
-    source = program(tmp_path, with_fallbacks("app", ["cpu"]), needs="libfoo1, libfoo1-cpu")
-    source.edit("Makefile", "-DF=tuned", "-DF=gpu").edit("Makefile", "-ltuned", "")
+    source = program_that_links_nothing(tmp_path, with_fallbacks("app", ["cpu"]), needs="libfoo1, libfoo1-cpu")
     found = {"app-gfx908": "libfoo1-cpu (>= 1)", "app-cpu": "libfoo1 (>= 1)"}
     hook = "".join(f"\techo 'shlibs:Depends={value}' >> debian/{name}.substvars\n" for name, value in found.items())
     (source.path / "debian/rules").write_text(
