@@ -166,8 +166,10 @@ class Elf:
             raise FormatError("the ELF dynamic section has no string table")
         limits.enforce(dynamic.size, limits.MIB, "the size of the ELF dynamic section")
         strings = self.data(self.sections[dynamic.link])
-        entries = self._rows(dynamic, self._layouts.dynamic)
-        return [strings.string(value, "a library's name") for tag, value in entries if tag == wanted_tag]
+        offsets = [value for tag, value in self._rows(dynamic, self._layouts.dynamic) if tag == wanted_tag]
+        if wanted_tag in (_DT_RPATH, _DT_RUNPATH):  # Bazel lists hundreds of folders. The loader takes the last entry.
+            return [strings.string(offset, "the run path", limits.MIB) for offset in offsets[-1:]]
+        return [strings.string(offset, "a library's name") for offset in offsets]
 
     def undefined_symbols(self, table: Section, strings: bytes) -> Iterator[bytes]:
         return (_name_at(strings, name) for name, section in self._rows(table, self._layouts.symbol) if section == 0)

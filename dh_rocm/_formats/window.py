@@ -84,8 +84,8 @@ class Window:
     def contains(self, needle: bytes) -> bool:
         return any(needle in self.peek(offset, limits.MIB + len(needle)) for offset in range(0, self.size, limits.MIB))
 
-    def string(self, offset: int, what: str) -> str:
-        text, terminator, _ = self.peek(offset, limits.NAME_LENGTH).partition(b"\0")
+    def string(self, offset: int, what: str, longest: int = limits.NAME_LENGTH) -> str:
+        text, terminator, _ = self.peek(offset, longest).partition(b"\0")
         if not terminator:
             raise FormatError(f"{what} has no end")
         return os.fsdecode(text)

@@ -135,3 +135,9 @@ def test_what_llvm_24_writes(cc, tmp_path):
         "notes": ["gfx99"],
         "version 3": ["gfx906:sramecc-:xnack+"],
     }
+
+
+def test_a_run_path_may_be_longer_than_any_name(cc):
+    run_path = ":".join(f"$ORIGIN/../solib/{number}" for number in range(1000))
+    library = cc.linked_to("libamdhip64.so.5", cc.hip(), f"-Wl,-rpath,{run_path}")
+    assert inspect(library)[str(library)]["targets"] == ["gfx90a", "gfx1030"]
