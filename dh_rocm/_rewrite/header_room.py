@@ -43,7 +43,7 @@ def find_room(image: Image) -> Room | None:
         index for index, section in enumerate(image.sections) if section.has_bytes and section.file_end > table_end
     ]
     later.sort(key=lambda index: image.sections[index].offset)
-    alignment = max((image.sections[index].alignment for index in later if _slides(image, index)), default=1)
+    alignment = max((image.sections[index].alignment for index in later if may_move(image, index)), default=1)
     room = Room([], rounded_up(SEGMENT.size, alignment), [])
     for index in later:
         section = image.sections[index]
@@ -51,11 +51,10 @@ def find_room(image: Image) -> Room | None:
             break
         if not section.is_loaded or not may_move(image, index):
             return None
-        if _slides(image, index) and not room.evicted:
-            room.sliding.append(index)
+        if _slides(image, index):  # and so must all that comes before it
+            room.sliding.extend([*room.evicted, index])
+            room.evicted.clear()
             needed_end = section.file_end + room.step
-        elif _slides(image, index):
-            return None
         else:
             room.evicted.append(index)
     is_mapped = any(load.offset <= image.header.segments_offset and needed_end <= load.file_end for load in image.loads)
@@ -82,4 +81,16 @@ def pointer_patches(image: Image, steps: dict[int, int]) -> dict[int, bytes]:
 
 
 def _slides(image: Image, index: int) -> bool:
-    return image.sections[index].type == elf.SHT_NOTE or image.names[index] == b".interp"
+    section = image.sections[index]
+    if section.type == elf.SHT_NOTE or image.names[index] == b".interp":
+        return True
+    return section.type in _TAG_OF_TABLE and _would_tempt_patchelf(image, section.size)
+
+
+def _would_tempt_patchelf(image: Image, gap: int) -> bool:
+    """Returns whether the dynamic section of a non-PIE program fits in the gap that an evicted table leaves.
+
+    patchelf would move it there, although that page is read-only. The program then crashes as it starts.
+    """
+    is_fixed = image.header.type == elf.ET_EXEC
+    return is_fixed and any(each.type == elf.SHT_DYNAMIC and each.size <= gap for each in image.sections)

@@ -196,3 +196,11 @@ def test_a_result_that_is_wrong_does_not_verify(linker, tmp_path, fault):
 def test_each_runtimes_choice_between_generic_and_own_code_is_kept(cc, tmp_path, soname, flags, kept):
     fat = cc.linked_to(soname, *units(cc, tmp_path, "gfx1030 gfx10-3-generic gfx90a", flags, count=1))
     assert held(thin(fat, tmp_path, "gfx1030")) == kept
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld -rdynamic", "-fuse-ld=lld", "-fuse-ld=bfd -Wl,-z,norelro -rdynamic"])
+def test_a_program_at_a_fixed_address_survives_a_later_patchelf(cc, linker, tmp_path, flags):
+    exported = cc.c("".join(f"int exported{number};" for number in range(100)), "-c")
+    result = thin(linker.link("-no-pie", flags, [*linker.units, exported]), tmp_path)
+    run("patchelf", "--set-rpath", "$ORIGIN/a/rather/long/path", result)
+    assert linker.behaviour(result, "-no-pie", GPU)[:3] == ["kernel"] * 3
