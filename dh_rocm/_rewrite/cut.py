@@ -13,13 +13,14 @@ from .pieces import Pieces, StaysWhole, rounded_up
 def with_new_section(image: Image, index: int, content: Pieces, patches: dict[int, bytes]) -> Pieces:
     """`patches` are by offset in the old file."""
     cut = _Cut(image, index, content)
-    if cut.is_possible() and not cut.try_without_new_segment():
-        cut.try_with_new_segment()
+    is_laid_out = cut.is_possible() and (cut.try_without_new_segment() or cut.try_with_new_segment())
+    if not is_laid_out and cut.has_bytes_to_spare():
+        raise StaysWhole("it would not shrink, since its segments leave no way to cut the freed bytes out")
     return cut.pieces(patches)
 
 
 class _Cut:
-    """Until a way is found, the layout stays as it is, and the freed bytes become zeros."""
+    """Where less than a page is freed, the layout stays as it is, and those bytes become zeros."""
 
     def __init__(self, image: Image, index: int, content: Pieces) -> None:
         self._image = image
@@ -42,6 +43,9 @@ class _Cut:
 
         others = [segment for segment in self._segments if segment != self._load]
         return self._load.file_size == self._load.memory_size and not any(map(overlaps, others))
+
+    def has_bytes_to_spare(self) -> bool:
+        return bool(self._spare(self._old.offset + self._content.size))
 
     def try_without_new_segment(self) -> bool:
         """The next segment grows downwards over the tail, if the tail's rights stay as they are."""
@@ -73,15 +77,17 @@ class _Cut:
         tail = [each for each in self._image.sections if self._old.file_end <= each.offset < self._load.file_end]
         return rights != PF_X or any(section.is_code for section in tail)
 
-    def try_with_new_segment(self) -> None:
+    def try_with_new_segment(self) -> bool:
         room = find_room(self._image)
         if room is None:
-            return
+            return False
         moves, end = self._moves_for(room)
         first = self._image.load_of(self._image.sections[room.evicted[0]].address, 0) if room.evicted else self._load
         position = self._segments.index(self._load)
-        if self._load.flags & ~first.flags or not self._end_load_at(end):
-            return
+        if self._load.flags & ~first.flags:
+            return False
+        if not self._end_load_at(end):
+            return True  # the tables that would move take up the little that is freed
         self._moves = moves
         self._segments.insert(position + 1, self._load.starting_at(self._old.address + self._old.size))
         sliding = {self._image.sections[index].offset for index in room.sliding}
@@ -90,6 +96,7 @@ class _Cut:
                 self._segments[position] = segment.sized(len(self._segments) * SEGMENT.size)
             elif segment.type != PT_LOAD and segment.offset in sliding:
                 self._segments[position] = segment.starting_at(segment.address + room.step).sized(segment.file_size)
+        return True
 
     def _moves_for(self, room: Room) -> tuple[dict[int, tuple[int, int]], int]:
         """Also returns where the evicted tables end. They follow the bundles."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from .._errors import Error, FormatError
+from .._errors import FormatError
 from .._formats import elf
 from .._formats.window import Window
 from .bundles import PAGE, Wanted, thin_run
@@ -21,27 +21,38 @@ class Rewrite(NamedTuple):
     wanted: Wanted
     pieces: Pieces
 
-    def write_to(self, descriptor: int) -> None:
-        """Into an empty file, which is then read back and verified."""
-        self.pieces.write_to(descriptor)
-        written = Window.of_file(descriptor, self.pieces.size)
+    def write_to(self, descriptor: int, *, with_holes: bool = False) -> None:
+        """Writes into an empty file, which is then read back. Raises StaysWhole if that does not verify."""
+        self.pieces.write_to(descriptor, with_holes=with_holes)
+        self._verify(Window.of_file(descriptor, self.pieces.size))
+
+    def rehearse(self) -> None:
+        """Verifies what would be written."""
+        self._verify(self.pieces.as_window())
+
+    def _verify(self, written: Window) -> None:
         try:
             if _is_elf(self.original):
                 verify_linked(Image(self.original), Image(written), self.wanted, self.pieces.patches)
             else:
                 verify_run(self.original, written, self.wanted)
         except (FormatError, StaysWhole) as failure:
-            raise Error(f"the thin copy did not verify ({failure}). Please report that, with the file.") from None
+            raise StaysWhole(f"its thin copy did not verify ({failure})") from None
 
 
 @contextmanager
 def rewrite_of(window: Window, wanted: Wanted) -> Iterator[Rewrite]:
-    """Raises StaysWhole for a file that is not understood, and Error for one that is damaged or lacks a target."""
+    """Raises StaysWhole for a file that is not understood, and Error for one that lacks a target.
+
+    Damage is for the readers to find beforehand. They accept some layouts that the rewriter cannot follow.
+    """
     with closing(Scratch()) as scratch:
         try:
             pieces = _linked(window, wanted, scratch) if _is_elf(window) else thin_run(window, 0, wanted, scratch)[0]
         except (struct.error, OverflowError):
-            raise FormatError("an address or a size in its ELF tables is out of range") from None
+            raise StaysWhole("an address or a size in its ELF tables is out of range") from None
+        except FormatError as failure:
+            raise StaysWhole(f"its layout is not understood ({failure})") from None
         yield Rewrite(window, wanted, pieces)
 
 

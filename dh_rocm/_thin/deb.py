@@ -106,14 +106,10 @@ class ThinDeb:
 
     def _add_thin(self, archive: tarfile.TarFile, member: tarfile.TarInfo, window: Window) -> None:
         path = inner_path(member.name)
-        with self.report.rewriting(path, window, self._selection.thinned[path]) as rewrite:
-            if rewrite is None:
-                self._add(archive, member, window.chunks())
-                return
-            with tempfile.TemporaryFile() as file:
-                rewrite.write_to(file.fileno())
-                thin = _changed(member, size=rewrite.pieces.size)
-                self._add(archive, thin, Window.of_file(file.fileno(), thin.size).chunks())
+        with tempfile.TemporaryFile() as file:
+            if self.report.write_thin(path, window, self._selection.thinned[path], file.fileno()):
+                window = Window.of_file(file.fileno(), self.report.outcomes[-1].size_after)
+            self._add(archive, _changed(member, size=window.size), window.chunks())
 
     def _add_own_description(self, archive: tarfile.TarFile, member: tarfile.TarInfo, stream: TarStream) -> bool:
         """Copies a document under the thin package's name, and returns whether it was one.

@@ -1,13 +1,11 @@
 """What thinning did, or would do."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from .._errors import Error, FormatError
+from .._errors import Error
 from .._formats.window import Window
 from .._rewrite.bundles import Wanted
-from .._rewrite.file import Rewrite, rewrite_of
+from .._rewrite.file import rewrite_of
 from .._rewrite.pieces import StaysWhole
 from .selection import Selection
 
@@ -37,20 +35,23 @@ class Report:
         self.outcomes += [Outcome(path, REMOVED, sizes[path], 0) for path in selection.dropped]
         self.outcomes += [Outcome(path, WHOLE, sizes[path], sizes[path], why) for path, why in selection.whole.items()]
 
-    @contextmanager
-    def rewriting(self, path: str, window: Window, wanted: Wanted) -> Iterator[Rewrite | None]:
-        """Gives None for a file that turns out to stay whole."""
-        with ExitStack() as stack:
-            try:
-                try:
-                    rewrite = stack.enter_context(rewrite_of(window, wanted))
-                except StaysWhole as reason:
-                    self.outcomes.append(Outcome(path, WHOLE, window.size, window.size, str(reason)))
-                    yield None
+    def write_thin(
+        self, path: str, window: Window, wanted: Wanted, descriptor: int | None, *, with_holes: bool = False
+    ) -> bool:
+        """Writes a verified thin copy into an empty file, or with no descriptor only rehearses that.
+
+        Returns False for a file that turns out to stay whole. What was written is then of no use.
+        """
+        try:
+            with rewrite_of(window, wanted) as rewrite:
+                if descriptor is None:
+                    rewrite.rehearse()
                 else:
-                    self.outcomes.append(Outcome(path, THINNED, window.size, rewrite.pieces.size))
-                    yield rewrite
-            except FormatError as failure:
-                raise Error(f"{path} is damaged: {failure}. Get or build it again.") from None
-            except Error as failure:
-                raise Error(f"{path}: {failure}") from None
+                    rewrite.write_to(descriptor, with_holes=with_holes)
+        except StaysWhole as reason:
+            self.outcomes.append(Outcome(path, WHOLE, window.size, window.size, str(reason)))
+            return False
+        except Error as failure:
+            raise Error(f"{path}: {failure}") from None
+        self.outcomes.append(Outcome(path, THINNED, window.size, rewrite.pieces.size))
+        return True

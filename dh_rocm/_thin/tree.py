@@ -118,14 +118,17 @@ class Tree:
         """Returns False, and writes nothing, if the file stays whole."""
         self._progress(path)
         wanted = self._selection.thinned[path]
-        with opened(self._file(path)) as window, self.report.rewriting(path, window, wanted) as rewrite:
-            if rewrite and destination:
-                with open(destination, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                    rewrite.write_to(file.fileno())
-                    _copy_attributes(self._file(path), destination)
-                    if is_durable:
-                        os.fsync(file.fileno())
-        return rewrite is not None
+        with opened(self._file(path)) as window:
+            if destination is None:
+                return self.report.write_thin(path, window, wanted, None)
+            with open(destination, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                if not self.report.write_thin(path, window, wanted, file.fileno()):
+                    os.unlink(destination)
+                    return False
+                _copy_attributes(self._file(path), destination)
+                if is_durable:
+                    os.fsync(file.fileno())
+        return True
 
     def _file(self, path: str) -> str:
         return os.path.realpath(path) if self._package.is_loose else f"{self._package.origin}/{path}"

@@ -1,5 +1,6 @@
 """The rewriter, on the output of real linkers."""
 
+import json
 import struct
 
 import pytest
@@ -9,11 +10,12 @@ from support.compilers import NEWEST
 from support.runtime import V4
 from support.thin import Linker, units
 
-from dh_rocm._errors import Error
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target
 from dh_rocm._rewrite.bundles import Wanted
 from dh_rocm._rewrite.file import rewrite_of
+from dh_rocm._rewrite.image import SECTION, Image
+from dh_rocm._rewrite.pieces import StaysWhole
 
 pytestmark = pytest.mark.xdist_group("linker")
 GPU = "gfx90a:sramecc+:xnack-"
@@ -180,7 +182,7 @@ def test_a_result_that_is_wrong_does_not_verify(linker, tmp_path, fault):
         else:
             chunks = rewrite.pieces.chunks
             rewrite.pieces.chunks = lambda: (chunk.replace(b"caught", b"cought") for chunk in chunks())
-        with open(tmp_path / "thin", "w+b") as file, pytest.raises(Error, match="did not verify"):
+        with open(tmp_path / "thin", "w+b") as file, pytest.raises(StaysWhole, match="did not verify"):
             rewrite.write_to(file.fileno())
 
 
@@ -204,3 +206,27 @@ def test_a_program_at_a_fixed_address_survives_a_later_patchelf(cc, linker, tmp_
     result = thin(linker.link("-no-pie", flags, [*linker.units, exported]), tmp_path)
     run("patchelf", "--set-rpath", "$ORIGIN/a/rather/long/path", result)
     assert linker.behaviour(result, "-no-pie", GPU)[:3] == ["kernel"] * 3
+
+
+def test_a_file_that_does_not_verify_or_shrink_stays_whole_and_the_rest_is_thinned(cc, linker, tmp_path):
+    calls = "RegisterFatBinary RegisterFunction RegisterVar UnregisterFatBinary PopCallConfiguration"
+    runtime = "".join(f"void __hip{name}() {{}}" for name in calls.split()) + "void hipLaunchKernel() {}"
+    static = cc.make("gcc", "-static", "-fuse-ld=lld", *linker.units, cc.c(runtime + "int main() {}", "-c"))
+    patched = linker.link("-no-pie", "-fuse-ld=lld")
+    tree = write_tree(tmp_path / "tree", {"static": static, "patched": patched, "lib.so": linker.link("-shared")})
+    # A section that straddles two segments, as patchelf 0.14 leaves one.
+    data = bytearray(patched.read_bytes())
+    image = Image(Window.of_bytes(bytes(data)))
+    size_field = image.header.sections_offset + image.index_of(b".eh_frame") * SECTION.size + 32
+    struct.pack_into("<Q", data, size_field, image.sections[image.index_of(b".eh_frame")].size + 64)
+    (tree / "patched").write_bytes(data)
+    reports = []
+    for words in (["--no-act", "--in-place"], ["-o", tmp_path / "copy"], ["--in-place"]):
+        reports.append(json.loads(run("dh-rocm", "thin", "--targets=gfx90a", "--json", *words, tree).stdout)["files"])
+    assert reports[0] == reports[1] == reports[2]
+    library, unverified, uncut = reports[0]
+    assert (library["action"], unverified["action"], uncut["action"]) == ("thinned", "whole", "whole")
+    assert ("did not verify" in unverified["reason"], "would not shrink" in uncut["reason"]) == (True, True)
+    for folder in (tree, tmp_path / "copy"):
+        assert ((folder / "patched").read_bytes(), (folder / "static").read_bytes()) == (data, static.read_bytes())
+        assert sorted(path.name for path in folder.iterdir()) == ["lib.so", "patched", "static"]

@@ -74,9 +74,10 @@ def thin(data):
         descriptor = stack.enter_context(tempfile.TemporaryFile()).fileno()
         try:
             rewrite.write_to(descriptor)
-        except Error:
+        except StaysWhole:
             return "refused"
         result = read_contents(Window.of_file(descriptor, rewrite.pieces.size), _EFFORT)
+        assert rewrite.pieces.as_window().equals(Window.of_file(descriptor, rewrite.pieces.size))
         assert result.error is None, result.error
         assert all(unit.targets == picked(unit.targets, [Target("gfx90a")]) for unit in result.units)
     return "read"
