@@ -6,19 +6,18 @@ from argparse import Namespace
 from .._check.subject import Subject
 from .._errors import InputError
 from .._formats.model import Effort
-from .._gpu.targets import Target, spelled
+from .._gpu.targets import Target
 from .._inventory.inputs import read_one
 from .._inventory.package import Package, Progress
-from .._thin.report import REMOVED, THINNED, WHOLE, Report
+from .._thin.report import Report
 from .._thin.selection import select
 from .._thin.tree import DRAFT_PREFIX, Tree, drafted
 from . import terminal
 from .spec import THIN
 from .targets_option import request_for
-from .terminal import safe, size_text
+from .thin_report import print_report, report_json
 
 _REMEDY = "Name targets that it has, or leave that file as it is with -X."
-_MOST_LINES = 20
 
 
 def run(options: Namespace) -> int:
@@ -36,11 +35,9 @@ def run(options: Namespace) -> int:
             targets = [Target(target.processor) for target in targets]
         report = _thin(package, targets, options, progress)
     if options.json:
-        sizes = {"size_before": report.size_before, "size_after": report.size_after}
-        outcomes = [outcome._asdict() for outcome in sorted(report.outcomes)]
-        terminal.print_json({"output": report.output, "targets": spelled(targets), **sizes, "files": outcomes})
+        terminal.print_json(report_json(report, targets))
     else:
-        _print_report(report, no_act=options.no_act)
+        print_report(report, targets, no_act=options.no_act)
         if package.fields:
             print("apt upgrades it only if an archive has a package of that name. Else thin each new version again.")
     return 0
@@ -89,27 +86,3 @@ def _output(source: str, given: str, file_name: str) -> str:
     if os.path.exists(output) and not is_replaceable:
         raise InputError(f"{output} is in the way. Remove it, or name another output.")
     return real_output if os.path.islink(output) else output
-
-
-def _print_report(report: Report, *, no_act: bool) -> None:
-    outcomes = sorted(report.outcomes)
-    thinned = [outcome for outcome in outcomes if outcome.action == THINNED]
-    for outcome in thinned[:_MOST_LINES]:
-        print(f"{safe(outcome.path)}: {size_text(outcome.size_before)} -> {size_text(outcome.size_after)}")
-    if thinned[_MOST_LINES:]:
-        print(f"{len(thinned[_MOST_LINES:])} more files are thinned.")
-    for outcome in outcomes:
-        if outcome.action == WHOLE:
-            print(f"{safe(outcome.path)} stays whole: {outcome.reason}.")
-    removed = [outcome for outcome in outcomes if outcome.action == REMOVED]
-    shown = len(removed) if no_act else _MOST_LINES
-    for outcome in removed[:shown]:
-        print(f"{safe(outcome.path)} is left out: it is for another GPU.")
-    if removed[shown:]:
-        print(f"{len(removed[shown:])} more files are left out.")
-    if not outcomes:
-        print("There is no other GPU's code to leave out.")
-    verb = "Would write" if no_act else "Wrote"
-    print(
-        f"{verb} {safe(report.output)}: {size_text(report.size_before)} before, {size_text(report.size_after)} after."
-    )

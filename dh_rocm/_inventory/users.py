@@ -20,7 +20,7 @@ def users_of(found: Mapping[str, File], stays: Callable[[str], bool], resolve: R
 
     `resolve` is given the processors that a file's code or name is for, and says who then needs it.
     """
-    links = _Links(found)
+    links = Links(found)
     users: dict[str, frozenset[str]] = {}
     for path, file in found.items():
         is_shared = path.startswith(_ALWAYS_SHARED) or stays(path)
@@ -37,7 +37,7 @@ def users_of(found: Mapping[str, File], stays: Callable[[str], bool], resolve: R
     return users
 
 
-def _meant_for(file: File, links: "_Links") -> frozenset[str]:
+def _meant_for(file: File, links: "Links") -> frozenset[str]:
     """The processors that a file's code or name is for; none if it does not say."""
     if file.contents is None and (named := naming(file.path)):
         return named.processors
@@ -48,7 +48,9 @@ def _meant_for(file: File, links: "_Links") -> frozenset[str]:
     return frozenset(target.processor for target in contents.targets)
 
 
-class _Links:
+class Links:
+    """Where the symbolic links among some files lead."""
+
     def __init__(self, found: Mapping[str, File]) -> None:
         self._found = found
         self._below: dict[str, list[str]] = defaultdict(list)

@@ -51,7 +51,7 @@ class ThinDeb:
         self._parent = stands_in[0] if stands_in else package.name
         self._processors = list(dict.fromkeys(target.processor for target in self._targets))
         self.name = "-".join([self._parent, *self._processors])
-        self.report = Report(0)
+        self.report = Report(selection)
         self._checksums: dict[str, str] = {}
         self._installed_size = 0
 
@@ -93,8 +93,7 @@ class ThinDeb:
                 elif not self._add_own_description(archive, member, stream):
                     self._add(archive, member, stream.take(member.size))
         self._add_lintian_overrides(archive, overrides, sizes, newest)
-        self.report.size_before = sum(sizes.values())
-        self.report.add_untouched(self._selection._replace(dropped=sorted(dropped)), sizes)
+        self.report.add_untouched(sizes, dropped)
 
     def _files_to_drop(self) -> set[str]:
         """Returns the paths to leave out.
@@ -107,7 +106,7 @@ class ThinDeb:
     def _add_thin(self, archive: tarfile.TarFile, member: tarfile.TarInfo, window: Window) -> None:
         path = inner_path(member.name)
         with tempfile.TemporaryFile() as file:
-            if self.report.write_thin(path, window, self._selection.thinned[path], file.fileno()):
+            if self.report.write_thin(path, window, file.fileno()):
                 window = Window.of_file(file.fileno(), self.report.outcomes[-1].size_after)
             self._add(archive, _changed(member, size=window.size), window.chunks())
 

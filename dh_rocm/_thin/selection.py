@@ -1,7 +1,7 @@
 """Decides what becomes of each file of a package or a folder. It only reads, and raises every refusal."""
 
+import copy
 import os
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ from .._errors import Error
 from .._formats.any_file import LOOSE_FORMS, why_it_stays_whole
 from .._formats.model import Contents, Unit
 from .._gpu.file_names import naming
-from .._gpu.targets import Target, serves, uncovered
+from .._gpu.kernel_stores import is_store_data
+from .._gpu.targets import SPIRV, Target, in_order, serves, uncovered
 from .._inventory.package import File, Package
-from .._inventory.users import EVERYONE, users_of
+from .._inventory.users import EVERYONE, Links, users_of
 from .._layout.paths import prefix_processor
 from .._rewrite.bundles import Wanted
 from .._runtime.finder import RuntimeFinder
@@ -23,10 +24,7 @@ from .._runtime.finder import RuntimeFinder
 _STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
 # These stop nothing, since the thin copy is no worse than the original.
 _CARRIED_OVER = ("missing-kernels", "unloadable-device-code", "runtime-lacks-gpu")
-# People and programs use these whatever the GPU, although one may be in the name.
-_NOT_FOR_A_GPU = re.compile(
-    r"(^|/)(include|doc|man|var|etc|s?bin|src|\.git)/|\.(pyc?|sh|c|cpp|hip|h|hpp|inc|cmake|html?|md|rst)$"
-)
+NAMES_ANOTHER_GPU = "it names another GPU, but is not known to be that GPU's code or generated data"
 _MOST_FAULTS_SHOWN = 10
 
 
@@ -34,55 +32,92 @@ class Selection(NamedTuple):
     thinned: dict[str, Wanted]  # by path
     dropped: list[str]
     whole: dict[str, str]  # the files that keep other GPUs' code, each with the reason
-    warnings: list[str]
+    left_alone: dict[str, str]  # the other files that may be for other GPUs, each with the reason
+    kept: list[Target]  # the code that the GPUs will use
+    losing_spirv: set[str]  # among the thinned files
+    warnings: Sequence[str] = ()
 
 
 def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool], remedy: str) -> Selection:
     """Returns the files to thin and to leave out. `remedy` says how to get past a file that lacks a target."""
-
-    kernels = {path for path, contents in package.readable() if contents.form in LOOSE_FORMS}
-    kernel_folders = set(map(os.path.dirname, kernels))
-
-    def stays(path: str) -> bool:
-        if is_excluded(path) or prefix_processor(path):
-            return True
-        # A folder may hold anything, so there a GPU's name alone condemns only the data beside kernels.
-        is_stray = not package.fields and os.path.dirname(path) not in kernel_folders
-        return path not in kernels and (is_stray or bool(_NOT_FOR_A_GPU.search(path)))
-
-    def resolve(meant_for: frozenset[str]) -> frozenset[str]:
-        is_needed = any(
-            serves(code, each.processor) or serves(each.processor, code) for code in meant_for for each in targets
-        )
-        return EVERYONE if is_needed else frozenset()
-
-    tableless = [path for path, contents in package.readable() if contents.lacks_section_table]
+    tableless = _without_section_table(package)
     findings = _findings(package, targets, lambda path: path in tableless or is_excluded(path))
     _require_sound(package, findings, remedy)
     doubts = [item for item in findings if item.tag in _CARRIED_OVER]
     if any(is_excluded(path) for path, _ in package.readable()):
         with_excluded = _findings(package, targets, lambda path: path in tableless)
         doubts += [item for item in with_excluded if item.tag in _STOPPING]
-    users = {} if package.is_loose else users_of(package.files, stays, resolve)
+    return _sort_files(package, targets, is_excluded)._replace(warnings=list(map(_line, doubts)))
+
+
+def _sort_files(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool]) -> Selection:
+    def is_needed(meant_for: frozenset[str]) -> bool:
+        return any(
+            serves(code, each.processor) or serves(each.processor, code) for code in meant_for for each in targets
+        )
+
+    removable = {path for path in _known_files(package) if not is_excluded(path) and not prefix_processor(path)}
+    users = users_of(
+        package.files,
+        stays=lambda path: path not in removable,
+        resolve=lambda meant_for: EVERYONE if is_needed(meant_for) else frozenset(),
+    )
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
-    whole = dict.fromkeys(tableless, "it has no ELF section table to find its code by")
-    thinned = {}
+    whole = dict.fromkeys(_without_section_table(package), "it has no ELF section table to find its code by")
+    thinned, kept, losing_spirv = {}, set(), set()
     runtimes = RuntimeFinder([package])
     for path, contents in package.readable():
+        if path in dropped or is_excluded(path):
+            continue
         wanted = Wanted(targets, runtimes.runtime_of(package, path, contents))
-        if all(_is_all_needed(unit, wanted) for unit in contents.units) or path in dropped or is_excluded(path):
+        needed = [_needed_code(unit, wanted) for unit in contents.units]
+        kept.update(*needed)
+        if needed == [unit.targets for unit in contents.units]:
             continue
         if reason := _why_whole(package.files[path], contents, targets):
             whole[path] = reason
-        else:
-            thinned[path] = wanted
-    return Selection(thinned, sorted(dropped), whole, list(map(_line, doubts)))
+            continue
+        thinned[path] = wanted
+        if any(Target(SPIRV) in unit.targets - own for unit, own in zip(contents.units, needed, strict=True)):
+            losing_spirv.add(path)
+    left_alone = {}
+    for path in sorted(package.files.keys() - removable - whole.keys() - thinned.keys()):
+        named = None if package.is_loose or is_excluded(path) else naming(path)
+        if named and not is_needed(named.processors):
+            left_alone[path] = NAMES_ANOTHER_GPU
+    return Selection(thinned, sorted(dropped), whole, left_alone, in_order(kept), losing_spirv)
 
 
-def _is_all_needed(unit: Unit, wanted: Wanted) -> bool:
+def _known_files(package: Package) -> set[str]:
+    """Returns all that may be removed: loose kernels, their stores' data, and links that lead only to those.
+
+    A name proves nothing, since gemm_gfx1030.s may be the only copy of somebody's work.
+    """
+    if package.is_loose:
+        return set()
+    # The input may itself be a store, as /opt/rocm/share/miopen/db is.
+    root = os.path.abspath(package.origin)
+    known, links = set(), Links(package.files)
+    for path, file in package.files.items():
+        is_kernel = file.contents is not None and file.contents.form in LOOSE_FORMS
+        if is_kernel or (naming(path) and is_store_data(f"{root}/{path}")):
+            known.add(path)
+    for path, file in package.files.items():
+        if file.link is not None:
+            ends = {end for end in links.needed_by(path) if package.files[end].link is None}
+            if ends and ends <= known:
+                known.add(path)
+    return known
+
+
+def _without_section_table(package: Package) -> list[str]:
+    return [path for path, contents in package.readable() if contents.lacks_section_table]
+
+
+def _needed_code(unit: Unit, wanted: Wanted) -> set[Target]:
     held = [code.target for code in unit.code]
-    return unit.targets == wanted.runtime.kept(held, wanted.targets, is_plain_bundle=unit.is_plain_bundle)
+    return wanted.runtime.kept(held, wanted.targets, is_plain_bundle=unit.is_plain_bundle)
 
 
 def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str:
@@ -94,9 +129,7 @@ def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str
 
 
 def _findings(package: Package, targets: Sequence[Target], is_ignored: Callable[[str], bool]) -> list[Finding]:
-    judged = Package(package.origin, is_loose=package.is_loose)
-    judged.is_deb = package.is_deb
-    judged.fields, judged.overrides, judged.error = package.fields, package.overrides, package.error
+    judged = copy.copy(package)
     judged.files = {
         path: file for path, file in package.files.items() if not is_ignored(path) and not prefix_processor(path)
     }

@@ -31,8 +31,8 @@ class Tree:
         for names in self._names.values():  # a file with several names counts once, under one that stays
             counted = min(names, key=lambda path: (path in dropped, path not in selection.thinned))
             sizes[counted] = package.files[counted].size
-        self.report = Report(sum(sizes.values()))
-        self.report.add_untouched(selection, sizes)
+        self.report = Report(selection)
+        self.report.add_untouched(sizes, selection.dropped)
 
     def rehearse(self) -> None:
         """Fills the report, and writes nothing."""
@@ -117,12 +117,11 @@ class Tree:
     def _write_thin(self, path: str, destination: str | None, *, is_durable: bool = False) -> bool:
         """Returns False, and writes nothing, if the file stays whole."""
         self._progress(path)
-        wanted = self._selection.thinned[path]
         with opened(self._file(path)) as window:
             if destination is None:
-                return self.report.write_thin(path, window, wanted, None)
+                return self.report.write_thin(path, window, None)
             with open(destination, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                if not self.report.write_thin(path, window, wanted, file.fileno()):
+                if not self.report.write_thin(path, window, file.fileno()):
                     os.unlink(destination)
                     return False
                 _copy_attributes(self._file(path), destination)

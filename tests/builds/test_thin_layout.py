@@ -12,7 +12,8 @@ LIBRARY = f"usr/lib/{multiarch()}/libfoo.so.1"
 INSTALL = r"""rm -r $(LIBDIR)/libfoo.a $(DESTDIR)/usr/include; mkdir -p $(DESTDIR)/usr/bin $(DESTDIR)/etc $(LIBDIR)/foo
 gcc -g -fPIC -shared -DGPU=0 -Wl,-soname,libfoo.so.1 kernel.o gpu.c -o $(LIBDIR)/libfoo.so.1
 gcc -DF=gpu -DTAG=0 -DGPU=0 main.c kernel.o gpu.c -Wl,--no-as-needed $(LIBDIR)/libfoo.so.1 -o $(DESTDIR)/usr/bin/tool
-touch $(DESTDIR)/etc/foo.conf $(LIBDIR)/foo/table_gfx908.dat $(LIBDIR)/foo/table_gfx90a.dat"""
+touch $(DESTDIR)/etc/foo.conf $(LIBDIR)/foo/tune_gfx908.s
+mkdir -p $(LIBDIR)/miopen/db; for gfx in gfx908 gfx90a; do echo data > $(LIBDIR)/miopen/db/$$gfx.kdb; done"""
 FILES = SOURCES | {
     "debian/libfoo1.install": "usr/lib\netc\n",
     "debian/libfoo1.postinst": "#!/bin/sh\nset -e\necho the maintainer says hello\n#DEBHELPER#\n",
@@ -39,7 +40,7 @@ def test_each_is_a_copy_of_its_parent_with_one_gpus_code(source):
     ]  # fmt: skip
     fat, thin = source.unpacked("libfoo1"), source.unpacked("libfoo1-gfx90a")
     assert source.files("libfoo1").keys() - source.files("libfoo1-gfx90a").keys() == {
-        f"usr/lib/{multiarch()}/foo/table_gfx908.dat"
+        f"usr/lib/{multiarch()}/miopen/db/gfx908.kdb"
     }
     assert inspect(fat)[LIBRARY]["targets"] == ["gfx906", "gfx908", "gfx90a"]
     assert (inspect(thin)[LIBRARY]["targets"], source.field("libfoo1-gfx90a")) == (["gfx90a"], "gfx90a")

@@ -19,7 +19,7 @@ def contents(cc):
         "usr/lib/libfoo.so.1": linked(cc, cc.hip(flags=V4), cc.hip(flags=V4, name="other")),
         "usr/lib/foo/k_gfx90a.hsaco": cc.bare("gfx90a", V4),
         "usr/lib/foo/k_gfx1030.hsaco": cc.bare("gfx1030", V4),
-        "usr/lib/foo/table_gfx1030.dat": "data",
+        "usr/share/miopen/db/gfx1030_36.kdb": "data",
         "usr/lib/foo/gfx1030.py": "code",
         "usr/share/gfx1030-results/thesis.tex": "text",
         "usr/share/doc/libfoo1/copyright": "free",
@@ -47,7 +47,7 @@ def test_a_copy_of_a_folder_and_the_same_in_place(tree, tmp_path):
     assert json.loads(thin("--in-place", "--json", tree).stdout) == planned
     after = snapshot(tree)
     assert after == snapshot(tmp_path / "copy")
-    assert before.keys() - after.keys() == {"usr/lib/foo/k_gfx1030.hsaco", "usr/lib/foo/table_gfx1030.dat"}
+    assert before.keys() - after.keys() == {"usr/lib/foo/k_gfx1030.hsaco", "usr/share/miopen/db/gfx1030_36.kdb"}
     assert {tuple(file["targets"]) for file in inspect(tree).values()} == {("gfx90a",)}
     assert planned["size_after"] == sum(
         len(entry[1]) for path, entry in after.items() if "twin" not in path and path[-2:] != "so"
@@ -209,3 +209,54 @@ def test_a_thin_deb_can_be_thinned_further(contents, tmp_path):
 def test_code_that_the_runtime_would_refuse_is_not_kept_in_silence(cc, tmp_path):
     library = cc.linked_to("libamdhip64.so.5", cc.hip(flags="-mcode-object-version=6"))
     assert "unloadable-device-code gfx90a" in thin("-o", tmp_path / "thin.so", library).stderr
+
+
+GENERATED = [
+    "k/TensileLibrary_Type_SS_gfx1030.dat.zlib",
+    "k/TensileLibrary_gfx1030.yaml",
+    "aotriton.images/amd-gfx11xx/flash/attn_fwd/F___gfx11xx.aks2",
+    "aotriton.images/amd-gfx942/flash/attn_fwd.zip",
+    "miopen/db/gfx90878.kdb",
+    "miopen/db/gfx906_60.HIP.fdb.txt",
+]
+WRITTEN_BY_HAND = [
+    *(f"k/gemm_gfx1030.{suffix}" for suffix in ("s", "cl", "cu", "dat", "json", "pdf")),
+    "k/build-gfx1030",
+    "k/gfx1030/notes",
+    "aotriton.images/amd-gfx942/README",
+    "miopen/db/gfx906_60.udb.txt",
+    "mine/gfx908.kdb",
+]
+
+
+@pytest.mark.parametrize("kind", ["folder", "deb"])
+def test_only_known_code_and_data_go_and_the_rest_is_listed(cc, tmp_path, kind):
+    files = {f"k/gemm_{gfx}.hsaco": cc.bare(gfx) for gfx in ("gfx90a", "gfx1030")}
+    files |= dict.fromkeys([*GENERATED, *WRITTEN_BY_HAND, "miopen/db/gfx90a68.kdb", "k/gemm_gfx90a.s"], "text")
+    source = write_tree(tmp_path / "tree", files) if kind == "folder" else make_deb(tmp_path, "foo", files)
+    report = json.loads(thin("--json", "-o", tmp_path / "result", source).stdout)
+    assert [file["path"] for file in report["files"]] == sorted([*GENERATED, "k/gemm_gfx1030.hsaco"])
+    assert [file["path"] for file in report["left_alone"]] == sorted(WRITTEN_BY_HAND)
+    said = thin("--no-act", "-o", tmp_path / "other", source).stdout
+    assert all(f"{path} is left alone: it names another GPU" in said for path in WRITTEN_BY_HAND)
+
+
+def test_a_store_may_be_the_input_and_a_link_goes_only_with_what_it_leads_to(cc, tmp_path):
+    folder = write_tree(tmp_path / "miopen/db", {"gfx908.kdb": "data", "mine": "text", "k/gfx908/a": cc.bare("gfx908")})
+    write_tree(folder, {"k/gfx90a/a": cc.bare("gfx90a")})
+    for link, text in {"gfx906.kdb": "gfx908.kdb", "notes-gfx900": "mine", "k/gfx906": "gfx908"}.items():
+        (folder / link).symlink_to(text)
+    thin("--in-place", folder)
+    assert snapshot(folder).keys() == {"notes-gfx900", "mine", "k/gfx90a/a"}
+
+
+def test_the_report_names_what_is_kept_and_the_spirv_that_goes(tmp_path):
+    payloads = {"gfx11-generic": code(), "gfx90a": code(), b"hip-spirv64-amd-amdhsa--amdgcnspirv": b"\3\2\x23\7" * 9}
+    tree = write_tree(tmp_path / "tree", {"k": synthetic.bundle(payloads)})
+    env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "topology", "gfx1101")}
+    command = ["dh-rocm", "thin", "--targets=native", "--no-act", "--in-place", tree]
+    said = run(*command, env=env).stdout
+    assert "The targets that stay: gfx1101, as code for gfx11-generic." in said
+    assert "k loses its SPIR-V" in said
+    report = json.loads(run(*command, "--json", env=env).stdout)
+    assert (report["targets"], report["kept"], report["lost_spirv"]) == (["gfx1101"], ["gfx11-generic"], ["k"])
