@@ -14,6 +14,7 @@ from .._inventory.inputs import read_inputs
 from .._runtime.finder import Place
 from . import terminal
 from .check_report import print_verdict, verdict_json
+from .main import exit_on_signals, messages
 from .spec import CHECK
 from .targets_option import request_for
 
@@ -36,14 +37,9 @@ def _request(options: Namespace) -> Request:
     request = request._replace(effort=effort, place=Place.HERE if is_in_build else request.place)
     if not loads:
         return request
-    import signal
-
     from .._check.rules.loading import Loading
 
-    # The temporary copies of a package's files can be gigabytes, and must go then too.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    exit_on_signals()  # the temporary copies of a package's files can be gigabytes
     place = Place.ON_THE_INSTALLED_RUNTIME if options.load else request.place
     return request._replace(place=place, loading=Loading(was_asked_for=options.load))
 
@@ -63,7 +59,6 @@ def _run(options: Namespace, request: Request) -> int:
         from .._control.config import read_config
         from .._debhelper.call import Call
         from .._debhelper.check_step import check_packages
-        from .main import messages
         from .options import shared_arguments
 
         if not os.path.exists("debian/control"):

@@ -53,6 +53,21 @@ def messages(command: str, *, keeps_stdout_clear: bool = False) -> Messages:
     )
 
 
+def exit_on_signals() -> None:
+    """Has the signals that would end the process unwind it instead, so that its temporary files are removed."""
+    import signal
+
+    def leave(received: int, _: object) -> None:
+        for number in numbers:  # a second one must not cut the clearing up short
+            signal.signal(number, signal.SIG_IGN)
+        sys.exit(128 + received)
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGXCPU", "SIGUSR1", "SIGUSR2")
+    numbers = [signal.Signals[name] for name in names if signal.getsignal(signal.Signals[name]) is not signal.SIG_IGN]
+    for number in numbers:
+        signal.signal(number, leave)
+
+
 def _run(command: spec.Command, arguments: Sequence[str]) -> int:
     from .options import parse
 

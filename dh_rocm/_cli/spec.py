@@ -144,6 +144,7 @@ THIN = Command(
         Option(("-o", "--output"), "Write the result here. A file or a .deb may be written into a folder.", "OUTPUT"),
         Option(("--in-place",), "Change the file or folder itself."),
         Option(("-X", "--exclude"), "Leave files whose path contains ITEM as they are.", "ITEM", repeats=True),
+        Option(("--cross-mounts",), "Also go into the file systems that are mounted below a folder."),
         Option(("--no-act",), "Write nothing, and say what would be done."),
         _JSON,
     ),

@@ -17,7 +17,7 @@ def report_json(report: Report, targets: list[Target]) -> dict[str, object]:
         "size_before": report.size_before,
         "size_after": report.size_after,
         "files": [outcome._asdict() for outcome in sorted(report.outcomes)],
-        "left_alone": [{"path": path, "reason": reason} for path, reason in report.selection.left_alone.items()],
+        "left_alone": [{"path": path, "reason": reason} for path, reason in report.left_alone.items()],
         "lost_spirv": report.lost_spirv,
     }
 
@@ -41,7 +41,7 @@ def print_report(report: Report, targets: list[Target], *, no_act: bool) -> None
             print(safe(f"{outcome.path} stays whole: {outcome.reason}."))
     print_some([f"{path} is left out: it is for another GPU." for path in report.paths(REMOVED)], "are left out")
     by_reason = defaultdict(list)
-    for path, reason in report.selection.left_alone.items():
+    for path, reason in report.left_alone.items():
         by_reason[reason].append(f"{path} is left alone: {reason}.")
     for lines in by_reason.values():
         print_some(lines, "are left alone for that reason. --no-act lists them all")

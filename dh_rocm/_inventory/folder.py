@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -14,6 +14,8 @@ from .._formats.window import Window
 from .._system.jobs import Jobs
 from .file import File, from_window, is_slow_to_read, unreadable
 from .package import OVERRIDES_FOLDER, Package, Progress
+
+Test = Callable[[str, os.DirEntry[str]], bool]  # of an entry, which is given with its relative path
 
 
 @contextmanager
@@ -39,11 +41,11 @@ def read_file(path: str, name: str, effort: Effort, *, follow_link: bool = True)
         return from_window(name, window, effort)
 
 
-def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> Package:
+def read_folder(root: str, effort: Effort, progress: Progress | None = None, is_skipped: Test | None = None) -> Package:
     """Symbolic links are noted and never followed."""
     package = Package(root)
     with Jobs() as jobs:
-        for name, path in _regular_files(package):
+        for name, path in _regular_files(package, is_skipped):
             if progress:
                 progress(name)
             if file := _read_if_quick(path, name, effort):
@@ -57,7 +59,7 @@ def read_folder(root: str, effort: Effort, progress: Progress | None = None) -> 
     return package
 
 
-def _regular_files(package: Package) -> Iterator[tuple[str, str]]:
+def _regular_files(package: Package, is_skipped: Test | None) -> Iterator[tuple[str, str]]:
     """Each by its name and its path. Links, and folders that cannot be listed, go straight into the package."""
     root, folders = package.origin, [""]
     while folders:
@@ -72,7 +74,9 @@ def _regular_files(package: Package) -> Iterator[tuple[str, str]]:
             continue
         for entry in entries:
             name = folder + entry.name
-            if entry.is_symlink():
+            if is_skipped and is_skipped(name, entry):
+                package.skipped.append(name)
+            elif entry.is_symlink():
                 package.add(File(name, 0, link=os.readlink(entry.path)))
             elif entry.is_dir():
                 folders.append(name + "/")

@@ -46,9 +46,7 @@ def read_inputs(paths: Sequence[str], effort: Effort, progress: Progress | None 
 
 
 def read_one(path: str, effort: Effort, progress: Progress | None = None) -> Package:
-    """One file, folder or .deb, and nothing that it holds or refers to."""
-    if os.path.isdir(path):
-        return read_folder(path.rstrip("/") or "/", effort, progress)
+    """One file or .deb, and nothing that it refers to."""
     (found,) = read_inputs([path], effort, progress)
     if found.is_upload:
         raise InputError(f"{path} lists several packages. Name one .deb at a time.")

@@ -28,6 +28,7 @@ class Package:
         self.files: dict[str, File] = {}
         self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
         self.real_files: dict[str, str] = {}  # of an installed package: what each path leads to
+        self.skipped: list[str] = []  # in a folder: what the reader was told to leave out
         self.overrides = ""
         self.error: str | None = None  # why the files could not be read to the end
 

@@ -1,5 +1,6 @@
 """What thinning did, or would do."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ class Report:
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
         self.outcomes: list[Outcome] = []
+        self.left_alone = dict(selection.left_alone)
+        self.lost_attributes: dict[str, list[str]] = defaultdict(list)  # the paths whose copies lack each
         self.size_before = 0
         self.output = ""
 
@@ -45,9 +48,7 @@ class Report:
         for path, reason in self.selection.whole.items():
             self.outcomes.append(Outcome(path, WHOLE, sizes[path], sizes[path], reason))
 
-    def write_thin(
-        self, path: str, window: Window, descriptor: int | None, *, with_holes: bool = False
-    ) -> bool:
+    def write_thin(self, path: str, window: Window, descriptor: int | None, *, with_holes: bool = False) -> bool:
         """Writes a verified thin copy into an empty file, or with no descriptor only rehearses that.
 
         Returns False for a file that turns out to stay whole. What was written is then of no use.

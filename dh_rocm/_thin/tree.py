@@ -1,21 +1,29 @@
 """Thins a file or a folder on disk, into a copy or in place."""
 
-import hashlib
 import os
-import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from .._errors import Error
-from .._inventory.folder import opened
+from .._formats.model import Effort
+from .._inventory.folder import opened, read_folder
 from .._inventory.package import Package, Progress
 from .._system import files
+from . import disk
+from .drafts import draft_of, is_draft, naming_in_errors, signals_held
 from .report import REMOVED, WHOLE, Outcome, Report
 from .selection import Selection
 
-DRAFT_PREFIX = ".dh-rocm-thin-"
+
+def read_tree(root: str, effort: Effort, progress: Progress | None, *, crosses_mounts: bool) -> Package:
+    """Reads a folder, less any drafts. A container's root may have the host's volumes mounted in it."""
+    is_mount = disk.mount_test(root)
+
+    def is_skipped(path: str, entry: os.DirEntry[str]) -> bool:
+        return is_draft(entry.name) or (not crosses_mounts and is_mount(path, entry))
+
+    return read_folder(root, effort, progress, is_skipped)
 
 
 class Tree:
@@ -23,9 +31,11 @@ class Tree:
         self._package = package
         self._selection = selection
         self._progress = progress or (lambda _: None)
-        self._names: dict[tuple[int, int], list[str]] = defaultdict(list)  # by inode
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._names: dict[tuple[int, ...], list[str]] = defaultdict(list)  # by inode
         for path in sorted(package.files):
-            self._names[_inode(self._file(path))].append(path)
+            self._stamps[path] = _stamp(self._file(path))
+            self._names[self._stamps[path]].append(path)
         sizes = dict.fromkeys(package.files, 0)
         dropped = set(selection.dropped)
         for names in self._names.values():  # a file with several names counts once, under one that stays
@@ -33,133 +43,150 @@ class Tree:
             sizes[counted] = package.files[counted].size
         self.report = Report(selection)
         self.report.add_untouched(sizes, selection.dropped)
+        self._mounts = [path for path in package.skipped if not is_draft(os.path.basename(path))]
+        reason = "another file system is mounted there, and --cross-mounts would go into it"
+        self.report.left_alone |= dict.fromkeys(sorted(self._mounts), reason)
 
-    def rehearse(self) -> None:
+    def rehearse(self, *, in_place: bool) -> None:
         """Fills the report, and writes nothing."""
         for names in self._groups_to_thin():
-            self._write_thin(names[0], None)
+            if not (in_place and self._stays_for_a_link_elsewhere(names)):
+                self._write_thin(names[0], None)
 
     def copy_to(
-        self, output: str, copy: Callable[[str, str], None] = files.copy, skipped: Collection[str] = ()
+        self, output: str, share: Callable[[str, str], None] | None = None, skipped: Collection[str] = ()
     ) -> None:
-        """A file that is in `output` already stays."""
+        """A file that is in `output` already stays. `share` is given the unchanged files, which are else copied."""
         if self._package.is_loose:
             (path,) = self._package.files
             if path not in self._selection.thinned or not self._write_thin(path, output):
-                copy(self._file(path), output)
+                disk.copy_bytes(self._file(path), output)
+            self._copy_attributes(path, output)
             return
         thinned = {path for names in self._groups_to_thin() for path in names}
-        dropped, folders = set(self._selection.dropped), {self._package.origin: output}
+        folders = ["", *(path for path in self._mounts if os.path.isdir(self._file(path)))]
+        dropped = set(self._selection.dropped)
         copies: dict[tuple[object, ...], str] = {}
-        os.makedirs(output, exist_ok=True)
-        for path, entry in files.walk(self._package.origin, skipped):
-            destination, identity = f"{output}/{path}", (*_inode(entry.path), path in thinned)
-            if path in dropped or os.path.lexists(destination) or entry.name.startswith(DRAFT_PREFIX):
+        os.makedirs(output, 0o700, exist_ok=True)
+        for path, entry in files.walk(self._package.origin, {*skipped, *self._package.skipped}):
+            destination, identity = f"{output}/{path}", (*_stamp(entry.path), path in thinned)
+            if path in dropped or os.path.lexists(destination) or is_draft(entry.name):
                 continue
             self._progress(path)
             if entry.is_dir(follow_symlinks=False):
                 os.mkdir(destination, 0o700)
-                folders[entry.path] = destination
+                folders.append(path)
             elif identity in copies:
                 os.link(copies[identity], destination, follow_symlinks=False)
-            elif not (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
-                status = entry.stat(follow_symlinks=False)
-                os.mknod(destination, status.st_mode, status.st_rdev)
-                _copy_attributes(entry.path, destination)
-            elif path not in thinned or not self._write_thin(path, destination):
-                copy(entry.path, destination)
+            elif path in thinned and self._write_thin(path, destination):
+                self._copy_attributes(path, destination)
+            elif share and (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
+                share(entry.path, destination)
+            else:
+                _copy_entry(entry, destination)
+                self._copy_attributes(path, destination)
             copies.setdefault(identity, destination)
-        for source, destination in reversed(folders.items()):
-            _copy_attributes(source, destination)
+        for path in folders:
+            os.makedirs(f"{output}/{path}", exist_ok=True)  # a mount point is copied empty, as by cp -x
+        self._require_unchanged(path for path, _ in self._package.readable())
+        for path in sorted(folders, reverse=True):  # each before the one that holds it, which may become read-only
+            self._copy_attributes(path, f"{output}/{path}")
 
     def replace(self) -> None:
-        """All thin files are written and verified before the first one replaces its original."""
-        for folder in sorted({os.path.dirname(self._file(path)) for path in self._selection.dropped}):
+        """All thin files are written and verified before the first one replaces its original.
+
+        The caller holds the locks, so any draft that is there is a killed run's.
+        """
+        removed = self.report.paths(REMOVED)
+        for folder in sorted({os.path.dirname(self._file(path)) for path in removed}):
             if not os.access(folder, os.W_OK):
                 raise Error(f"nothing was thinned: {folder} is read-only. Make it writable, or write a copy with -o.")
-        drafts: dict[str, str] = {}  # by the file that each is to replace
+        for path in set(self._package.skipped).difference(self._mounts):
+            files.remove(self._file(path))
+        replaced: list[str] = []
         try:
             for names in self._groups_to_thin():
-                drafts |= self._drafts_for(names)
-            for file, draft in drafts.items():
-                os.replace(draft, file)
+                if not self._stays_for_a_link_elsewhere(names) and self._write_drafts(names):
+                    replaced += names
+            with signals_held():
+                self._require_unchanged([*replaced, *removed])
+                for file in map(self._file, replaced):
+                    with naming_in_errors(file):
+                        os.replace(draft_of(file), file)
+                for path in sorted(removed, key=self._order_of_removal):
+                    os.unlink(self._file(path))
         finally:
-            for file in map(self._file, self._selection.thinned):
-                files.remove(_draft_of(file))
-        for outcome in self.report.outcomes:
-            if outcome.action == REMOVED:
-                os.unlink(self._file(outcome.path))
+            with signals_held():
+                for file in map(self._file, self._selection.thinned):
+                    files.remove(draft_of(file))
 
-    def _drafts_for(self, names: list[str]) -> dict[str, str]:
-        first = self._file(names[0])
-        status = os.stat(first)
+    def _order_of_removal(self, path: str) -> tuple[bool, bool]:
+        """Links go first, and kernels last, so that the next run can finish the work of one that is killed."""
+        file = self._package.files[path]
+        return file.link is None, file.contents is not None
+
+    def _stays_for_a_link_elsewhere(self, names: list[str]) -> bool:
+        status = os.stat(self._file(names[0]))
         if status.st_nlink > len(names):
             reason = "it has a hard link elsewhere, which would keep the old file; thin a folder that holds both"
             self.report.outcomes.append(Outcome(names[0], WHOLE, status.st_size, status.st_size, reason))
-            return {}
-        drafts = {file: _draft_of(file) for file in map(self._file, names)}
-        for draft in drafts.values():
-            files.remove(draft)  # a killed run's
-        if not self._write_thin(names[0], drafts[first], is_durable=True):
-            return {}
-        if files.Attributes.of(drafts[first]) != files.Attributes.of(first):
-            raise Error(f"{first} would lose its owner or its mode. Run this as root, or write a copy with -o.")
-        for draft in list(drafts.values())[1:]:
-            os.link(drafts[first], draft)
-        return drafts
+            return True
+        return False
+
+    def _write_drafts(self, names: list[str]) -> bool:
+        """Writes a draft for each name of one file. Returns False if it stays whole."""
+        first, *others = map(self._file, names)
+        with naming_in_errors(first):
+            files.remove(draft_of(first))
+            if not self._write_thin(names[0], draft_of(first)):
+                return False
+            disk.make_replacement(first, draft_of(first))
+            for file in others:
+                os.link(draft_of(first), draft_of(file))
+        return True
 
     def _groups_to_thin(self) -> Iterator[list[str]]:
-        thinned = set(self._selection.thinned)
         for names in self._names.values():
-            if own := [path for path in names if path in thinned]:
+            if own := [path for path in names if path in self._selection.thinned]:
                 yield own
 
-    def _write_thin(self, path: str, destination: str | None, *, is_durable: bool = False) -> bool:
-        """Returns False, and writes nothing, if the file stays whole."""
+    def _write_thin(self, path: str, destination: str | None) -> bool:
+        """Returns False, and leaves nothing, if the file stays whole."""
         self._progress(path)
         with opened(self._file(path)) as window:
             if destination is None:
                 return self.report.write_thin(path, window, None)
-            with open(destination, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                if not self.report.write_thin(path, window, file.fileno()):
-                    os.unlink(destination)
-                    return False
-                _copy_attributes(self._file(path), destination)
-                if is_durable:
-                    os.fsync(file.fileno())
-        return True
+            with open(destination, "x+b", opener=disk.private) as file:
+                if self.report.write_thin(path, window, file.fileno(), with_holes=disk.has_holes(self._file(path))):
+                    return True
+        os.unlink(destination)
+        return False
+
+    def _copy_attributes(self, path: str, destination: str) -> None:
+        for name in disk.copy_attributes(self._file(path), destination):
+            self.report.lost_attributes[name].append(path or ".")
+
+    def _require_unchanged(self, paths: Iterable[str]) -> None:
+        """Other programs take no lock: apt may have upgraded a library meanwhile."""
+        for path in paths:
+            if not os.path.lexists(self._file(path)) or _stamp(self._file(path)) != self._stamps[path]:
+                raise Error(f"nothing was thinned: another program changed {path} meanwhile. Run this again.")
 
     def _file(self, path: str) -> str:
         return os.path.realpath(path) if self._package.is_loose else f"{self._package.origin}/{path}"
 
 
-@contextmanager
-def drafted(output: str) -> Iterator[str]:
-    """Gives a name to write to. It becomes `output` only if all goes well."""
-    draft = _draft_of(output)
-    files.remove(draft)
-    try:
-        yield draft
-        os.replace(draft, output)
-    finally:
-        files.remove(draft)
+def _copy_entry(entry: os.DirEntry[str], destination: str) -> None:
+    status = entry.stat(follow_symlinks=False)
+    if entry.is_symlink():
+        os.symlink(os.readlink(entry.path), destination)
+    elif stat.S_ISREG(status.st_mode):
+        disk.copy_bytes(entry.path, destination)
+    else:
+        os.mknod(destination, status.st_mode, status.st_rdev)
 
 
-def _draft_of(file: str) -> str:
-    folder, name = os.path.split(os.path.abspath(file))
-    return f"{folder}/{DRAFT_PREFIX}{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}"
-
-
-def _inode(file: str) -> tuple[int, int]:
+def _stamp(file: str) -> tuple[int, ...]:
+    """It is the same for each name of a file, until that is written or replaced."""
     status = os.lstat(file)
-    return status.st_dev, status.st_ino
-
-
-def _copy_attributes(source: str, destination: str) -> None:
-    """The owner comes first, since a change of it clears the setuid bit and the capabilities."""
-    status = os.stat(source)
-    with suppress(PermissionError):  # as with cp -a, only root keeps another's ownership
-        os.chown(destination, status.st_uid, status.st_gid)
-    shutil.copystat(source, destination)
-    if os.stat(destination).st_uid != status.st_uid:
-        os.chmod(destination, stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

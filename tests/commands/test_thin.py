@@ -10,8 +10,6 @@ from support.commands import check, inspect, run, snapshot, write_tree
 from support.packages import FIELD, make_deb, write_topology
 from support.runtime import V4, linked, loaded
 
-from dh_rocm._thin.tree import _draft_of
-
 
 @pytest.fixture
 def contents(cc):
@@ -81,7 +79,8 @@ def test_after_an_error_nothing_is_written(cc, tree, tmp_path, fault):
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
 
     for destination in (["--in-place"], ["-o", tmp_path / "copy"]):
-        assert fault in thin(*destination, tree, status=1, preexec_fn=fill_the_disk).stderr
+        said = thin(*destination, tree, status=1, preexec_fn=fill_the_disk).stderr
+        assert (fault in said, ".dh-rocm-thin" in said) == (True, False)
         assert snapshot(tmp_path) == before
     thin("--in-place", "-Xz.so", tree)
 
@@ -116,14 +115,6 @@ def test_damage_is_an_error_in_code_that_goes_too(tmp_path, damaged):
     payloads[damaged] = code("k")[:-3]  # its header and section table are whole
     tree = write_tree(tmp_path / "tree", {"k": synthetic.bundle(payloads)})
     assert "is damaged" in run("dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree, status=1).stderr
-
-
-def test_a_killed_runs_draft_is_cleared_away(tree):
-    library = tree / "usr/lib/libfoo.so.1"
-    with open(_draft_of(str(library)), "wb") as draft:
-        draft.write(library.read_bytes()[:9000])
-    thin("--in-place", tree)
-    assert list(tree.rglob(".*")) == []
 
 
 @pytest.mark.parametrize(

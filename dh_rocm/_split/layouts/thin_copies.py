@@ -58,7 +58,7 @@ def fill(
         whole |= {outcome.path: outcome.reason for outcome in tree.report.outcomes if outcome.action == WHOLE}
         shares.append(tree.report.size_after / tree.report.size_before if tree.report.size_before else 1)
         say(f"{name} has {shares[-1]:.0%} of the bytes of {family.name}")
-        if named := list(tree.report.selection.left_alone):
+        if named := list(tree.report.left_alone):
             say(f"{name} keeps {len(named)} files that may be for other GPUs, such as {named[0]}")
         if tree.report.lost_spirv:
             say(f"{name} lacks the SPIR-V of {' '.join(tree.report.lost_spirv)}")
