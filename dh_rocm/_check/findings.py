@@ -51,9 +51,15 @@ TAGS = {
         "A linked file has host stubs whose device code was never linked in.",
         "Link with hipcc, or clang with -fgpu-rdc --hip-link.",
     ),
+    "missing-kernel-store": Tag(
+        ERROR,
+        "A library that loads its kernels from a folder, such as rocBLAS, has none there for an expected GPU, or has a "
+        "placeholder. It is a warning where the library is of use without them.",
+        "Install the library's files for this GPU where it looks, or get a build that has them.",
+    ),
     "missing-tensile-index": Tag(
         ERROR,
-        "Other targets have a TensileLibrary_lazy index, and this one has code but none.",
+        "A Tensile folder has indexes, and has code for this GPU but no index under the GPU's own name.",
         "Have Tensile write the index for this target: the library cannot find the code without it.",
     ),
     "missing-tensile-file": Tag(
@@ -144,7 +150,7 @@ TAGS = {
     "kpack-device-code": Tag(INFO, "The file's device code is in a kpack archive.", ""),
     "parts-not-checked": Tag(
         INFO,
-        "The package's device code is in per-GPU packages that were not given.",
+        "The device code is in per-GPU packages that were not given, or elsewhere outside the input.",
         "Check the .changes file, or name those packages too.",
     ),
 }

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu import tables
 from .._gpu.file_names import Naming, naming, series_of
+from .._gpu.kernel_stores import TENSILE_PREFIX
 from .._gpu.machine import Gpu
 from .._gpu.targets import SPIRV, Target, in_order, served_by_any, serves
 from .._inventory.file import File
@@ -18,6 +19,9 @@ from .._inventory.package import Package, end_of_link
 from .._layout.family import Family, parent_of, processor_of
 from .._runtime.finder import RuntimeFinder
 from .._runtime.releases import Runtime
+
+if TYPE_CHECKING:
+    from .store_search import StoreSearch
 
 _LIBRARIES = f"{tables.RUNTIME_LIBRARIES} {tables.KERNEL_LIBRARIES}".replace(" ", "|")
 ROCM_LIBRARY = re.compile(rf"lib({_LIBRARIES}){tables.RENAMED_BY_WHEEL_TOOLS}\.so")
@@ -72,10 +76,23 @@ class Subject:
 
     @cached_property
     def tensile_pools(self) -> set[str]:
-        paths = [path for path in self.files if os.path.basename(path).startswith("TensileLibrary")]
-        if self.packages[0].is_loose:
-            paths = list(map(os.path.basename, paths))
-        return {named.pool for named in map(naming, paths) if named}
+        return {named.pool for named in map(naming, self.tensile_files) if named}
+
+    @cached_property
+    def tensile_files(self) -> list[str]:
+        """The folders above a file that is named by itself say nothing of it, and are left out."""
+        found = []
+        for package in self.packages:
+            for path in package.files:
+                if (name := os.path.basename(path)).startswith(TENSILE_PREFIX):
+                    found.append(name if package.is_loose else path)
+        return found
+
+    @cached_property
+    def stores(self) -> "StoreSearch":
+        from .store_search import StoreSearch
+
+        return StoreSearch(self.packages, self.runtimes.packages, self.family)
 
     @cached_property
     def named_links(self) -> dict[str, list[str]]:

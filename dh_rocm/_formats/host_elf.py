@@ -4,9 +4,10 @@ import re
 from struct import Struct
 
 from .._errors import FormatError
+from .._gpu.kernel_stores import Store, StoreUse
 from .._gpu.tables import HIP_RUNTIME, HIP_SYMBOL_PATTERN, ROCM_SYMBOL_PATTERN
 from . import bundle, limits
-from .elf import ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
+from .elf import DT_SONAME, ET_REL, SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB, Elf, Section
 from .fat_binary import read_bundles
 from .kernels import compare_with_host
 from .model import Contents
@@ -15,6 +16,8 @@ from .window import Window
 _SHT_LLVM_OFFLOADING = 0x6FFF4C0B
 _WRAPPER = Struct("<8xQ8x")  # what a translation unit registers: the address of its bundle
 _KPACK_WRAPPER = Struct("<4s12xQ")  # or else its number
+_STORE_FOLDER = re.compile(rb"(?<![\w./+-])/((?:\.\./){0,3}(?:[\w.+-]{1,40}/){1,2}library)\0")
+_MOST_STORE_FOLDERS = 16
 
 
 def read_host_elf(window: Window, contents: Contents) -> None:
@@ -32,8 +35,8 @@ def read_host_elf(window: Window, contents: Contents) -> None:
     if b".nv_fatbin" in by_name or b"__nv_relfatbin" in by_name:
         contents.foreign.add("nvptx64-nvidia-cuda")
     contents.needed_libraries += file.needed_libraries()
-    if any(name.startswith(HIP_RUNTIME) for name in contents.needed_libraries):
-        contents.run_path = file.run_path()
+    contents.soname = "".join(file.dynamic_strings(DT_SONAME)[:1])
+    contents.run_path = file.run_path()
     contents.is_linked = file.type != ET_REL
     contents.is_program = b".interp" in by_name and file.is_program()
 
@@ -66,6 +69,21 @@ def read_host_elf(window: Window, contents: Contents) -> None:
         contents.has_executable_stack = file.has_executable_stack()
     if len(contents.units) == units_before and not contents.calls_rocm:
         contents.calls_rocm = _calls_rocm(file, contents.needed_libraries)
+
+
+def read_store_use(window: Window, store: Store) -> StoreUse | None:
+    """Returns where a library looks for its store, as its strings tell. None for a build that has no store."""
+    file = Elf(window)
+    section = next((each for each in file.sections if each.name == b".rodata" and each.type != SHT_NOBITS), None)
+    if section is None or not any(map(file.data(section).contains, store.signs)):
+        return None
+    named = []
+    for offset in range(0, section.size if store.names_more_folders else 0, limits.MIB):
+        strings = file.data(section).peek(offset, limits.MIB + limits.NAME_LENGTH)
+        named += [folder.decode() for folder in _STORE_FOLDER.findall(strings)]
+    # Debian's folder, which has the version in it, comes before upstream's.
+    own = sorted(set(named) - set(store.folders), key=lambda folder: (folder.startswith(".."), folder))
+    return StoreUse(store, (*own[:_MOST_STORE_FOLDERS], *store.folders))
 
 
 def _calls_rocm(file: Elf, libraries: list[str]) -> bool:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .._errors import FormatError
+from .._gpu.kernel_stores import StoreUse
 from .._gpu.targets import Target, in_order
 from . import limits
 
@@ -61,6 +62,12 @@ class Unit(NamedTuple):
         return frozenset([code.target for code in self.code])
 
     @property
+    def kpack_host(self) -> str:
+        """lib/libfoo.so, for a kpack archive's unit lib/libfoo.so#3."""
+        host, mark, number = self.name.rpartition("#")
+        return host if mark and number.isdigit() else self.name
+
+    @property
     def is_plain_bundle(self) -> bool:
         return self.is_bundle and not self.compression
 
@@ -77,7 +84,9 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
-        self.run_path: list[str] = []  # only of a file that needs the HIP runtime
+        self.soname = ""
+        self.run_path: list[str] = []
+        self.store: StoreUse | None = None  # of a library that loads its kernels from other files
         self.lacks_section_table = False
         self.is_linked = False
         self.is_program = False

@@ -18,9 +18,20 @@ class Store(NamedTuple):
     names_more_folders: bool = False  # a build may hold others, such as Debian's "/rocblas/4.4.1/library"
     variable: str = ""  # of the environment, which names another folder
     gpu_folders: tuple[str, ...] = ()  # inside that. It takes the first that exists, if any does
-    needs: tuple[tuple[str, ...], ...] = ()  # for each GPU, one file of each group: the first that exists
+    needs: tuple[tuple[str, ...], ...] = ()  # for each GPU, a file or a folder of each group
     without_it: str = ""  # what then happens
     is_vital: bool = False  # the library is then of no use at all
+
+
+class StoreUse(NamedTuple):
+    """What one build of a library shows of its store."""
+
+    store: Store
+    folders: tuple[str, ...]
+
+    @property
+    def usual_folder(self) -> str:
+        return next((folder for folder in self.folders if self.store.soname in folder), self.folders[0])
 
 
 # Tensile is the generator of three libraries' kernels. An index says which kernel serves which problem.
@@ -71,7 +82,7 @@ STORES = (
         soname="aotriton_v2",
         signs=(b"aotriton.images", b"amd-gfx", b".aks2"),
         folders=("aotriton.images",),
-        needs=(("amd-{family}/*",),),
+        needs=(("amd-{family}",),),
         without_it="PyTorch has no flash attention",
     ),
     # It compiles what its databases lack, so it needs none of them.

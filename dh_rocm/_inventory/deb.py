@@ -62,7 +62,9 @@ def _read_data(body: Window, package: Package, effort: Effort, progress: Progres
     with Spool() as spool, Jobs() as jobs:
         for member in stream.members():
             path = inner_path(member.name)
-            if member.issym():
+            if member.isdir():
+                package.folders.add(path)
+            elif member.issym():
                 package.add(File(path, 0, link=member.linkname))
             elif member.islnk():
                 jobs.finish()

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -44,8 +44,17 @@ def read_file(path: str, name: str, effort: Effort, *, follow_link: bool = True)
 def read_folder(root: str, effort: Effort, progress: Progress | None = None, is_skipped: Test | None = None) -> Package:
     """Symbolic links are noted and never followed."""
     package = Package(root)
+    add_files(package, _regular_files(package, is_skipped), effort, progress)
+    package.resolve_thin_archives()
+    return package
+
+
+def add_files(
+    package: Package, found: Iterable[tuple[str, str]], effort: Effort, progress: Progress | None = None
+) -> None:
+    """Reads regular files, each given by its name in the package and its path on disk."""
     with Jobs() as jobs:
-        for name, path in _regular_files(package, is_skipped):
+        for name, path in found:
             if progress:
                 progress(name)
             if file := _read_if_quick(path, name, effort):
@@ -55,8 +64,6 @@ def read_folder(root: str, effort: Effort, progress: Progress | None = None, is_
             if os.path.dirname(name) == OVERRIDES_FOLDER:
                 package.overrides += os.fsdecode(_start_of(path)) + "\n"
         jobs.finish()
-    package.resolve_thin_archives()
-    return package
 
 
 def _regular_files(package: Package, is_skipped: Test | None) -> Iterator[tuple[str, str]]:
@@ -79,6 +86,7 @@ def _regular_files(package: Package, is_skipped: Test | None) -> Iterator[tuple[
             elif entry.is_symlink():
                 package.add(File(name, 0, link=os.readlink(entry.path)))
             elif entry.is_dir():
+                package.folders.add(name)
                 folders.append(name + "/")
             elif entry.is_file():
                 yield name, entry.path

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .._errors import InputError
 from .._formats.any_file import DEB, form_of
 from .._formats.model import Effort
+from .._gpu.kernel_stores import KPACK_PLACEHOLDER
 from .folder import opened, read_file, read_folder
 from .package import File, Package, Progress, adopt_thin_members
 
@@ -116,24 +117,31 @@ class _Reader(NamedTuple):
         return packages if has_own_code or len(packages) == 1 else packages[1:]
 
     def _loose_file(self, path: str) -> list[Package]:
-        """A file that is named by itself has no root to stay within, so what it refers to is read too."""
-        package = Package(path, is_loose=True)
-        file = read_file(path, path, self.effort)
-        if path.endswith((".deb", ".udeb", ".ddeb")) and not (file.contents and file.contents.units):
+        package = read_loose(path, self.effort)
+        contents = package.files[path].contents
+        if path.endswith((".deb", ".udeb", ".ddeb")) and not (contents and contents.units):
             raise InputError(f"cannot open {path}: it is not a Debian package. Build or download it again.")
-        package.add(file)
-        if file.contents:
-            adopt_thin_members(path, file.contents, self._neighbour)
-            for archive in map(self._neighbour, _kpack_archives(path, file.contents.kpack_paths)):
-                if archive and archive.contents:
-                    package.add(archive)
         return [package]
 
-    def _neighbour(self, path: str) -> File | None:
+
+def read_loose(path: str, effort: Effort) -> Package:
+    """A file that is named by itself has no root to stay within, so what it refers to is read too."""
+
+    def neighbour(other: str) -> File | None:
         try:
-            return read_file(path, path, self.effort)
+            return read_file(other, other, effort)
         except InputError:
             return None
+
+    package = Package(path, is_loose=True)
+    file = read_file(path, path, effort)
+    package.add(file)
+    if file.contents:
+        adopt_thin_members(path, file.contents, neighbour)
+        for archive in map(neighbour, _kpack_archives(path, file.contents.kpack_paths)):
+            if archive and archive.contents:
+                package.add(archive)
+    return package
 
 
 def _kpack_archives(host: str, search_paths: list[str]) -> list[str]:
@@ -142,4 +150,5 @@ def _kpack_archives(host: str, search_paths: list[str]) -> list[str]:
     import glob
 
     paths = [os.path.join(os.path.dirname(host), relative) for relative in search_paths[:64] if "\0" not in relative]
-    return [found for path in paths for found in sorted(glob.glob(glob.escape(path).replace("@GFXARCH@", "gfx*")))]
+    patterns = [glob.escape(path).replace(KPACK_PLACEHOLDER, "gfx*") for path in paths]
+    return [found for pattern in patterns for found in sorted(glob.glob(pattern))]

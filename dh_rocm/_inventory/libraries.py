@@ -31,7 +31,7 @@ class Linking(NamedTuple):
 
 
 class Libraries(NamedTuple):
-    found: list[str]  # the real files, in the order of loading
+    found: dict[str, str]  # the real files in the order of loading, each with the name under which it was found
     missing: list[str]  # by name
 
 
@@ -59,12 +59,15 @@ def read_linking(file: str) -> Linking | None:
 
 
 def needed_libraries(file: str) -> Libraries:
-    """Returns all that it needs, directly or not. A name is looked up once, for the first file that asks for it."""
-    libraries = Libraries([], [])
+    """Returns all that it needs, directly or not.
+
+    A name is looked up once, for the first file that asks for it, and not at all if it is a loaded file's soname.
+    """
+    libraries = Libraries({}, [])
     first = read_linking(file)
     if first is None:
         return libraries
-    start = _real(file) if first.is_program else os.path.abspath(file)
+    start = real_file(file) if first.is_program else os.path.abspath(file)
     loaded: list[tuple[str, Linking, list[str]]] = [(start, first, [])]
     names: set[str] = set()
     for place, linking, inherited in loaded:
@@ -74,9 +77,10 @@ def needed_libraries(file: str) -> Libraries:
                 continue
             names.add(name)
             for candidate in _candidates(name, folders):
-                library = read_linking(_real(candidate))
+                library = read_linking(real_file(candidate))
                 if library and library.kind == first.kind:
-                    libraries.found.append(_real(candidate))
+                    libraries.found.setdefault(real_file(candidate), candidate)
+                    names.add(library.soname)
                     loaded.append((candidate, library, inherited))
                     break
             else:
@@ -97,7 +101,7 @@ def library_on_run_path(name: str, run_path: list[str], file: str | None) -> str
 
 def _first_usable(candidates: Iterable[str]) -> str | None:
     own = read_linking(sys.executable)
-    for candidate in map(_real, candidates):
+    for candidate in map(real_file, candidates):
         library = read_linking(candidate)
         if own and library and library.kind == own.kind:
             return candidate
@@ -141,6 +145,8 @@ def _loader_cache() -> list[tuple[str, str]]:
     return re.findall(r"^\t(\S+) \(.*\) => (.*)$", listing, re.MULTILINE)
 
 
-def _real(file: str) -> str:
-    path = root.inside(file)
+def real_file(file: str) -> str:
+    """Returns the file with every link followed, inside DPKG_ROOT if it is there."""
+    top = root.outside("")
+    path = file.removeprefix(top) if top and file.startswith(f"{top}/") else root.inside(file)
     return root.real_file(path) if path else os.path.realpath(file)

@@ -26,6 +26,9 @@ class Package:
         self.is_deb = False
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
+        self.folders: set[str] = set()  # as far as the input lists them
+        self.excluded: dict[str, File] = {}  # they are there, and are not judged
+        self.store_folders: dict[str, str] = {}  # by library: the folder that it opens, if that was sought on disk
         self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
         self.real_files: dict[str, str] = {}  # of an installed package: what each path leads to
         self.skipped: list[str] = []  # in a folder: what the reader was told to leave out
@@ -48,11 +51,11 @@ class Package:
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""
         root = "" if self.is_loose or self.is_deb else f"{self.origin}/"
+        self.exclude_where(lambda path: any(text in root + path for text in texts))
 
-        def is_excluded(path: str) -> bool:
-            return any(text in root + path for text in texts)
-
-        self.files = {path: file for path, file in self.files.items() if not is_excluded(path)}
+    def exclude_where(self, is_excluded: Callable[[str], bool]) -> None:
+        self.excluded = self.excluded | {path: file for path, file in self.files.items() if is_excluded(path)}
+        self.files = {path: file for path, file in self.files.items() if path not in self.excluded}
 
     def readable(self) -> list[tuple[str, Contents]]:
         return [(path, file.contents) for path, file in sorted(self.files.items()) if file.contents is not None]

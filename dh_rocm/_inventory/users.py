@@ -66,8 +66,12 @@ class Links:
                 yield path
             yield from self._below.get(path, ())
 
+    def resolved(self, path: str) -> str:
+        """Returns the path with each link on the way followed. It need not exist."""
+        return self._way(path)[-1]
+
     def end_of(self, file: File) -> File:
-        return file if file.link is None else self._found.get(self._way(file.path)[-1], file)
+        return file if file.link is None else self._found.get(self.resolved(file.path), file)
 
     def _way(self, path: str) -> list[str]:
         way = []

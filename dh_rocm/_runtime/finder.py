@@ -32,7 +32,7 @@ class RuntimeFinder:
     """`packages` are all that were given together, since each may hold a clue for another."""
 
     def __init__(self, packages: Sequence[Package], place: Place = Place.ANYWHERE) -> None:
-        self._packages = packages
+        self.packages = packages
         self._place = place
         self._by_folder: dict[int, dict[str, set[Runtime]]] = {}
 
@@ -122,7 +122,7 @@ class RuntimeFinder:
     @cached_property
     def _by_source(self) -> dict[str, set[Runtime]]:
         by_source: dict[str, set[Runtime]] = defaultdict(set)
-        for package in self._packages:
+        for package in self.packages:
             by_source[_source_of(package)] |= self._linked_by_folder(package).get("", set())
         return by_source
 
@@ -130,7 +130,7 @@ class RuntimeFinder:
     def _copies(self) -> dict[str, list[tuple[Package, str]]]:
         """The runtimes among the files, under each name that may ask for them: libamdhip64.so.5.7.1 also as .so.5."""
         copies = defaultdict(list)
-        for package in self._packages:
+        for package in self.packages:
             for path in package.files:
                 if HIP_RUNTIME in path and (match := _FILE_NAME.fullmatch(os.path.basename(path))):
                     for name in {match[0], match[1] + ".".join(match[2].split(".")[:2])}:

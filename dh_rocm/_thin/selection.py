@@ -23,7 +23,14 @@ from .._runtime.finder import RuntimeFinder
 
 _STOPPING = ("missing-target", "unreadable-device-code", "mislabelled-code-object")
 # These stop nothing, since the thin copy is no worse than the original.
-_CARRIED_OVER = ("missing-kernels", "unloadable-device-code", "runtime-lacks-gpu")
+_CARRIED_OVER = (
+    "missing-kernels",
+    "missing-kernel-store",
+    "missing-tensile-index",
+    "missing-tensile-file",
+    "unloadable-device-code",
+    "runtime-lacks-gpu",
+)
 NAMES_ANOTHER_GPU = "it names another GPU, but is not known to be that GPU's code or generated data"
 _MOST_FAULTS_SHOWN = 10
 
@@ -65,7 +72,8 @@ def _sort_files(package: Package, targets: Sequence[Target], is_excluded: Callab
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
     whole = dict.fromkeys(_without_section_table(package), "it has no ELF section table to find its code by")
-    thinned, kept, losing_spirv = {}, set(), set()
+    thinned, losing_spirv = {}, set()
+    kept: set[Target] = set()
     runtimes = RuntimeFinder([package])
     for path, contents in package.readable():
         if path in dropped or is_excluded(path):
@@ -130,9 +138,7 @@ def _why_whole(file: File, contents: Contents, targets: Sequence[Target]) -> str
 
 def _findings(package: Package, targets: Sequence[Target], is_ignored: Callable[[str], bool]) -> list[Finding]:
     judged = copy.copy(package)
-    judged.files = {
-        path: file for path, file in package.files.items() if not is_ignored(path) and not prefix_processor(path)
-    }
+    judged.exclude_where(lambda path: is_ignored(path) or bool(prefix_processor(path)))
     subject, verdict = Subject([judged]), Verdict()
     verdict.add(subject, judge(subject, targets))
     return verdict.findings

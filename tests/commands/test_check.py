@@ -148,9 +148,8 @@ def test_kpack(cc, tmp_path):
     assert brief(check(BOTH, tree))[0] == "missing-target gfx90a gfx1030"
     write_tree(tree, {"foo.kpack": synthetic.kpack("libfoo.so", "gfx90a")})
     assert brief(check(BOTH, tree))[0] == brief(check(BOTH, tree / "libfoo.so"))[0] == "missing-target gfx1030"
-    assert brief(check(BOTH, write_tree(tree, {"more.kpack": synthetic.kpack("libfoo.so", "gfx1030")}))) == [
-        "kpack-device-code"
-    ]
+    write_tree(tree, {"foo.kpack": synthetic.kpack("libfoo.so", "gfx90a", "gfx1030")})
+    assert brief(check(BOTH, tree)) == ["kpack-device-code"]
 
 
 def test_packages_without_device_code(cc, tmp_path):

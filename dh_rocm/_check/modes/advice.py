@@ -67,6 +67,8 @@ def _with_users_remedy(item: Finding, gpus: Sequence[Gpu]) -> Finding:
     remedy = item.own_remedy
     if item.tag in ("missing-target", "wrong-target-selected"):
         remedy = _hiding(item, gpus, remedy) or remedy or f"Install a build that has code for {_processors(item)[0]}."
+    elif item.tag == "missing-kernel-store":
+        remedy = item.remedy
     elif item.tag == "no-device-code":
         remedy = "If its code is in a package that it depends on, check that too. Else get a build for AMD GPUs."
     return item._replace(suspicion="", own_remedy=remedy or "Install it again, and if that does not help, report it.")

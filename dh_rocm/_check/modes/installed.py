@@ -6,6 +6,7 @@ from ..._errors import InputError
 from ..._gpu.target_list import TargetListError, parse_target_list
 from ..._gpu.targets import Target, served_by_any, uncovered, variants_of
 from ..._inventory.installed import Database, InstalledFamily, View, installed_prefixes, read_view
+from ..._inventory.stores import add_store
 from ..._layout.family import processor_of
 from ..._layout.paths import is_fallback, prefix_processor
 from ..._runtime.finder import RuntimeFinder
@@ -54,6 +55,10 @@ class _Check:
             return
         self._done.append(family)
         view = read_view(family, self._request.effort)
+        for path, contents in view.package.readable():
+            if contents.store:  # another package, or the administrator, may have put it there
+                names = [root.outside(f"/{path}"), view.package.real_files[path]]
+                add_store(view.package, path, contents.store, names, root.outside("/"), self._request.effort)
         subject = Subject([view.package], RuntimeFinder([view.package], self._request.place))
         asked = self._asked(family, view, subject)
         position = len(self.verdict.rows)

@@ -54,7 +54,7 @@ class _Batch:
         self._verdict = verdict
         judged = [package for package in packages if not _is_debug_symbols(package)]
         runtimes = RuntimeFinder(judged, request.place)
-        self._subjects = [Subject(group, runtimes) for group in _groups(judged)]
+        self._subjects = [Subject([*group, *_stores_of(group, request)], runtimes) for group in _groups(judged)]
 
     def check(self) -> None:
         for subject in self._subjects:
@@ -64,11 +64,12 @@ class _Batch:
                 asked = self._asked_of_thin(*thin, asked, declared)
             elif asked and not self._request.targets:
                 asked = in_order([*asked, *_named_by_parts(subject, asked)])
+            position = len(self._verdict.rows)
             findings = self._check(subject, asked, declared)
             if thin:
                 findings = [item for item in findings if item.tag != "unexpected-target"]
             if self._has_libraries_to_follow(subject):
-                findings = self._with_libraries(subject, asked, findings)
+                findings = self._with_libraries(subject, asked, findings, position)
             if self._request.gpus:
                 from .advice import for_users
 
@@ -99,12 +100,14 @@ class _Batch:
         is_asked_in_vain = bool(self._request.targets) and not subject.may_have_code()
         return is_program or is_asked_in_vain or bool(self._request.gpus)
 
-    def _with_libraries(self, subject: Subject, asked: list[Target], findings: list[Finding]) -> list[Finding]:
+    def _with_libraries(
+        self, subject: Subject, asked: list[Target], findings: list[Finding], position: int
+    ) -> list[Finding]:
+        """`position` is that of the subject's row."""
         from .linked import LibraryCheck
 
         rows = self._verdict.rows
-        position = len(rows) - len(subject.packages)
-        files = [package.origin for package in subject.packages]
+        files = [package.origin for package in subject.packages if package.is_loose]
         reach = LibraryCheck(self._request, self._verdict).follow(files, self._request.targets)
         is_program = any(item.contents.is_program for item in subject.items)
         if asked:
@@ -147,6 +150,8 @@ class _Batch:
         is_at_fault = any(item.tag in ("no-device-code", "missing-target") for item in findings)
         self._verdict.rows.append(Row(subject.name, expected if is_at_fault or not note else [], covered, note))
         for member in subject.packages[1:]:
+            if member.store_folders:
+                continue
             own = measured_targets(subject.part(member), expected)
             self._verdict.rows.append(Row(member.name, [], own, None if own else Note.NO_CODE))
         return [*findings, *_undeclared(subject)]
@@ -183,6 +188,16 @@ class _Batch:
             needed = _depends(current.packages)
             found += [other for other in self._subjects if other not in found and needed & other.package_names]
         return found[1:]
+
+
+def _stores_of(group: list[Package], request: Request) -> list[Package]:
+    """Returns the store of each library that was named by itself."""
+    libraries = [each for each in group if each.is_loose and any(found.store for _, found in each.readable())]
+    if not libraries:
+        return []
+    from ..._inventory.stores import store_beside
+
+    return [store_beside(each, each.origin, request.effort, is_run_here=bool(request.gpus)) for each in libraries]
 
 
 def _named_by_parts(subject: Subject, declared: list[Target]) -> list[Target]:

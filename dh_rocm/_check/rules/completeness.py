@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..._formats.any_file import LOOSE_FORMS
 from ..._formats.model import CodeObject, Unit
 from ..._gpu.file_names import naming, series_of
+from ..._gpu.kernel_stores import TENSILE_PREFIX
 from ..._gpu.targets import Target, gpu_modes, is_covered, serves
 from ..._inventory.file import File
 from ..._inventory.package import Package
@@ -117,7 +118,7 @@ def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
 
     for package in subject.packages:
         for file in package.files.values():
-            is_link_to_data = file.link is not None and os.path.basename(file.path).startswith("TensileLibrary")
+            is_link_to_data = file.link is not None and os.path.basename(file.path).startswith(TENSILE_PREFIX)
             if file.contents is not None or not (should_be_a_kernel(file.path) or is_link_to_data):
                 continue
             if fault := _fault(subject, package, file, needs_code=should_be_a_kernel(file.path)):

@@ -1,10 +1,8 @@
 """The rules of coverage: which files must serve which targets. docs/checking.md says the same in words."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +11,7 @@ from ..._formats.model import CodeObject, Unit
 from ..._gpu.file_names import naming, series_of
 from ..._gpu.targets import Target, is_covered, served_by_any, served_modes, serves, spelled
 from ..._layout.family import processor_of
-from ..._layout.paths import link_target, prefix_processor
+from ..._layout.paths import prefix_processor
 from ..._runtime.releases import ANY_RUNTIME, Runtime
 from ..subject import Item, Subject
 
@@ -196,34 +194,55 @@ def a_part_serves_its_own_gpu(question: Question, others: list[Duty]) -> Iterato
 
 
 def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
-    """Archives share a host file's targets out among them."""
-    expected = question.expected_here
-    holders: dict[str, list[tuple[Item, Unit]]] = defaultdict(list)
-    searched: dict[str, set[str]] = defaultdict(set)  # the folders in which each host file looks
-    for item in question.subject.items:
-        for path in item.contents.kpack_paths:
-            searched[item.contents.kpack_name or ""].add(os.path.dirname(link_target(item.path, path)))
-    for item in question.subject.code:
-        if item.contents.form != KPACK:
-            continue
-        folder = os.path.dirname(item.path)
-        for unit in item.contents.units:
-            patterns = searched.get(re.sub(r"#\d+$", "", unit.name), {"*"})
-            is_found = any(fnmatchcase(folder, pattern.replace("@GFXARCH@", "gfx*")) for pattern in patterns)
-            if is_found or question.subject.packages[0].is_loose:
-                holders[unit.name].append((item, unit))
-    for name, held in holders.items():
-        merged = [Unit(tuple(code for _, unit in held for code in unit.code), name)]
-        first, _ = held[0]
-        yield Duty(first.package, first.path, expected, served_by(merged, expected), merged)
-    hosts = {re.sub(r"#\d+$", "", name) for name in holders}
-    for item in question.subject.items:
-        name, numbers = item.contents.kpack_name or "", item.contents.kpack_units
-        absent = [str(number) for number in numbers if name not in holders and f"{name}#{number}" not in holders]
-        if item.contents.kpack_name is not None and (absent or name not in hosts):
-            which = f"its units {' '.join(absent[:10])}" if name in hosts else "it"
-            cause = f"Its device code is in a kpack archive, but no archive where it looks holds {which}."
-            yield Duty(item.package, item.path, expected, served=frozenset(), cause=cause)
+    """Yields the duties of kpack's host files, and of the archives whose host file is not at hand.
+
+    Archives share a host file's targets out among them.
+    """
+    subject = question.subject
+    hosts = [item for item in subject.items if item.contents.kpack_name is not None]
+    for host in hosts:
+        yield from _of_kpack_host(question, host)
+    host_names = {host.contents.kpack_name for host in hosts}
+    held: dict[str, list[CodeObject]] = defaultdict(list)
+    first: dict[str, Item] = {}
+    for item in subject.code:
+        for unit in item.contents.units if item.contents.form == KPACK else ():
+            if unit.kpack_host not in host_names:
+                held[unit.name] += unit.code
+                first.setdefault(unit.name, item)
+    for name, code in held.items():
+        yield _of_kpack_unit(first[name], Unit(tuple(code), name), question.expected_here)
+
+
+def _of_kpack_host(question: Question, host: Item) -> Iterator[Duty]:
+    search, name = question.subject.stores, host.contents.kpack_name
+    own = served_by_prefix(host.path, question.expected_here)
+    expected = frozenset(target for target in own if not search.kpack_elsewhere(host, target))
+    archives = {item.path: item for item in question.subject.code}
+    held: dict[str, list[CodeObject]] = defaultdict(list)
+    first: dict[str, Item] = {}
+    for archive in search.kpack_archives(host):
+        for unit in archive.units:
+            held[unit.name] += unit.code
+            first.setdefault(unit.name, archives.get(archive.path, host))
+    for unit_name, code in held.items():
+        yield _of_kpack_unit(first[unit_name], Unit(tuple(code), unit_name), expected)
+    absent = [str(number) for number in host.contents.kpack_units if held.keys().isdisjoint([name, f"{name}#{number}"])]
+    if absent or not held:
+        which = f"its units {' '.join(absent[:10])}" if held else "it"
+        cause = f"Its device code is in a kpack archive, but no archive that it opens holds {which}."
+        cause += f" It opens only {' and '.join(host.contents.kpack_paths)}."
+        yield Duty(host.package, host.path, expected, served=frozenset(), cause=cause)
+
+
+def _of_kpack_unit(blamed: Item, unit: Unit, expected: Targets) -> Duty:
+    return Duty(blamed.package, blamed.path, expected, served_by([unit], expected), [unit])
+
+
+def served_by_prefix(path: str, expected: Targets) -> Targets:
+    """Returns the targets that would use a file: all, unless it is in one target's prefix."""
+    processor = prefix_processor(path)
+    return frozenset(served_by_any([processor], expected)) if processor else expected
 
 
 def _pools(subject: Subject) -> dict[str, list[Item]]:

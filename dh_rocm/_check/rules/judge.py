@@ -19,6 +19,7 @@ from .duties import Question
 from .fallbacks import a_fallback_needs_no_rocm
 from .file_faults import file_findings
 from .loadable import Answers, loadable_findings
+from .stores import store_findings
 from .tensile import tensile_findings
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def judge(
     yield from loadable_findings(question, answers)
     yield from coverage_findings(subject, expected, elsewhere)
     yield from completeness_findings(question)
+    yield from store_findings(question)
     yield from tensile_findings(question)
     yield from a_fallback_needs_no_rocm(subject)
     if subject.is_host_only():

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 
 from ..._formats.any_file import LOOSE_FORMS
 from ..._gpu.file_names import naming
-from ..._gpu.targets import Target, is_covered
-from ..._inventory.file import INDEX_PREFIX, File
+from ..._gpu.kernel_stores import TENSILE_PREFIX
+from ..._gpu.targets import PROCESSOR_PATTERN, Target, is_covered, members_of
+from ..._inventory.file import INDEX_PREFIX, WITHOUT_DATA, File
 from ..._layout.drop_in import stands_in_for
 from ..._layout.family import processor_of
 from ..findings import Finding, finding
 from ..subject import Subject
 from .duties import Question, served_by
 
-_PREFIX = "TensileLibrary"
+_INDEX = re.compile(rf"{INDEX_PREFIX}.*|{TENSILE_PREFIX}(_{PROCESSOR_PATTERN}(-xnack[+-])?)?\.(dat|yaml)(\.\w+)?")
 _CODE = re.compile(r"(?P<stem>.*?)([-_:](xnack|sramecc)[+-])*\.(co|hsaco)(\.(gz|xz|zst))?")
 _DATA = re.compile(r"(?P<stem>.*?)\.(dat|yaml)(\.\w+)?")
 _MOST_NAMED = 3
@@ -24,27 +25,35 @@ ProcessorsByPool = defaultdict[str, set[str]]
 
 
 def tensile_findings(question: Question) -> Iterator[Finding]:
-    if question.subject.tensile_pools:
+    if question.subject.tensile_files:
         with_code = _processors_with_code(question.subject)
-        yield from each_target_with_code_has_an_index(question.subject, with_code)
+        yield from each_target_with_code_has_an_index(question, with_code)
         yield from an_index_of_shipped_files_can_be_read(question.subject)
         indexed = list(an_index_names_files_that_are_there(question))
         yield from indexed
         reported = {target for item in indexed for target in item.targets}
         yield from data_has_code_beside_it(question, with_code, reported)
+        yield from shared_data_has_code_beside_it(question)
 
 
-def each_target_with_code_has_an_index(subject: Subject, with_code: ProcessorsByPool) -> Iterator[Finding]:
+def each_target_with_code_has_an_index(question: Question, with_code: ProcessorsByPool) -> Iterator[Finding]:
+    """Reports the GPUs that have code, and no index under their own name. A generic target's is never opened."""
+    subject = question.subject
     indexed: dict[str, set[str]] = defaultdict(set)
-    for package in subject.packages:
-        for path in package.files:
-            name = os.path.basename(path)
-            if name.startswith(INDEX_PREFIX) and (named := naming(name if package.is_loose else path)):
-                indexed[named.pool] |= named.processors
-    for pool, processors in with_code.items():
-        if pool in indexed and (lacking := processors - indexed[pool]):
+    with_one_for_all = set()
+    for path in subject.tensile_files:
+        if not _INDEX.fullmatch(os.path.basename(path)):
+            continue
+        if named := naming(path):
+            indexed[named.pool] |= named.processors
+        elif not os.path.basename(path).startswith(INDEX_PREFIX):
+            with_one_for_all.add(os.path.dirname(path))
+    for pool in (with_code.keys() & indexed.keys()) - with_one_for_all:
+        own = {processor for processor in with_code[pool] if not Target(processor).is_generic}
+        users = own | {target.processor for target in question.named_by(frozenset(with_code[pool]))}
+        if lacking := [Target(user) for user in users if indexed[pool].isdisjoint(members_of(user))]:
             cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
-            yield finding("missing-tensile-index", subject.name, pool or ".", cause, map(Target, lacking))
+            yield finding("missing-tensile-index", subject.name, pool or ".", cause, lacking)
 
 
 def an_index_of_shipped_files_can_be_read(subject: Subject) -> Iterator[Finding]:
@@ -52,8 +61,7 @@ def an_index_of_shipped_files_can_be_read(subject: Subject) -> Iterator[Finding]
 
     With none of Tensile's other files about, a file of that name has nothing to index, and may be in any form.
     """
-    names = map(os.path.basename, subject.files)
-    if any(name.startswith(_PREFIX) and not name.startswith(INDEX_PREFIX) for name in names):
+    if not all(os.path.basename(path).startswith(INDEX_PREFIX) for path in subject.tensile_files):
         for package in subject.packages:
             for file in package.files.values():
                 if file.indexed is not None and file.looks_like:
@@ -81,9 +89,8 @@ def an_index_names_files_that_are_there(question: Question) -> Iterator[Finding]
 def data_has_code_beside_it(question: Question, with_code: ProcessorsByPool, reported: set[str]) -> Iterator[Finding]:
     subject = question.subject
     with_data: dict[str, set[str]] = defaultdict(set)
-    for path in subject.files:
-        is_data = os.path.basename(path).startswith(_PREFIX) and _DATA.fullmatch(path)
-        if is_data and (named := naming(path)) and not subject.packages[0].is_loose:
+    for path in _data_in_folders(subject):
+        if named := naming(path):
             with_data[named.pool] |= named.processors
     for pool, processors in with_data.items():
         lacking = question.named_by(frozenset(processors)) - question.named_by(frozenset(with_code[pool]))
@@ -94,11 +101,30 @@ def data_has_code_beside_it(question: Question, with_code: ProcessorsByPool, rep
             yield finding("missing-tensile-file", subject.name, pool or ".", cause, unreported)
 
 
+def shared_data_has_code_beside_it(question: Question) -> Iterator[Finding]:
+    """Reports a folder that has only the data which all targets share, beside a library that no table knows."""
+    subject = question.subject
+    if not (subject.code and question.expected_here) or any(item.contents.store for item in subject.items):
+        return
+    data = _data_in_folders(subject)
+    if not any(map(naming, data)):
+        for folder in set(map(os.path.dirname, data)):
+            lacking = [target for target in question.expected_here if not subject.stores.absent_holder(target)]
+            if lacking and not subject.stores.has_kernels_in(folder):
+                cause = "Tensile's data is here, and no code for any GPU."
+                yield finding("missing-tensile-file", subject.name, folder or ".", cause, lacking)
+
+
+def _data_in_folders(subject: Subject) -> list[str]:
+    named_by_itself = {os.path.basename(package.origin) for package in subject.packages if package.is_loose}
+    return [path for path in subject.tensile_files if _DATA.fullmatch(path) and path not in named_by_itself]
+
+
 class _Shelf:
     """The data and the code, by their paths without a suffix."""
 
     def __init__(self, subject: Subject) -> None:
-        filled = [path for path, file in subject.files.items() if file.looks_like not in ("empty", "zeros")]
+        filled = [path for path, file in subject.files.items() if file.looks_like not in WITHOUT_DATA]
         self._data = {match["stem"] for match in map(_DATA.fullmatch, filled) if match}
         self._code: dict[str, list[File | None]] = defaultdict(list)
         for match in filter(None, map(_CODE.fullmatch, subject.files)):
