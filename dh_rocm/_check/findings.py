@@ -98,6 +98,11 @@ TAGS = {
         "The HIP runtime that a file would use does not know an expected GPU, so programs will not find that GPU.",
         "Drop the target, or use a newer runtime.",
     ),
+    "two-runtimes": Tag(
+        WARNING,
+        "A program would load two copies of the HIP runtime, as when a bundled library brings its own, and crash.",
+        "Have all its libraries use one runtime: build them against the same one, or leave the bundled copy out.",
+    ),
     "unsafe-compression": Tag(
         WARNING,
         "The installed runtime loads a compressed bundle, but takes other code for it once comgr has cached another.",

@@ -14,7 +14,7 @@ from .._formats.any_file import HEAD_SIZE, HOST_ELF, form_of
 from .._system import programs, root
 from .folder import opened
 
-_ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
+ORIGIN = re.compile(r"\$(?:ORIGIN\b|\{ORIGIN\})")
 
 
 class Linking(NamedTuple):
@@ -33,6 +33,7 @@ class Linking(NamedTuple):
 class Libraries(NamedTuple):
     found: dict[str, str]  # the real files in the order of loading, each with the name under which it was found
     missing: list[str]  # by name
+    askers: dict[str, str]  # for each name, that of the first file which needs it
 
 
 def read_linking(file: str) -> Linking | None:
@@ -58,12 +59,13 @@ def read_linking(file: str) -> Linking | None:
         return None
 
 
+@cache
 def needed_libraries(file: str) -> Libraries:
     """Returns all that it needs, directly or not.
 
     A name is looked up once, for the first file that asks for it, and not at all if it is a loaded file's soname.
     """
-    libraries = Libraries({}, [])
+    libraries = Libraries({}, [], {})
     first = read_linking(file)
     if first is None:
         return libraries
@@ -76,6 +78,7 @@ def needed_libraries(file: str) -> Libraries:
             if name in names:
                 continue
             names.add(name)
+            libraries.askers[os.path.basename(name)] = os.path.basename(place)
             for candidate in _candidates(name, folders):
                 library = read_linking(real_file(candidate))
                 if library and library.kind == first.kind:
@@ -95,7 +98,7 @@ def installed_library(name: str) -> str | None:
 
 def library_on_run_path(name: str, run_path: list[str], file: str | None) -> str | None:
     """Returns the real file to which a run path leads. `file` is the one that has the run path, if it is on disk."""
-    folders = [_expanded(folder, file or "") for folder in run_path if file or not _ORIGIN.search(folder)]
+    folders = [_expanded(folder, file or "") for folder in run_path if file or not ORIGIN.search(folder)]
     return _first_usable(f"{folder}/{name}" for folder in folders)
 
 
@@ -115,7 +118,7 @@ def _from_environment() -> list[str]:
 def _expanded(folder: str, place: str) -> str:
     if folder.startswith("/"):
         return root.outside(folder)
-    return _ORIGIN.sub(lambda _: os.path.dirname(place) or ".", folder)
+    return ORIGIN.sub(lambda _: os.path.dirname(place) or ".", folder)
 
 
 def _search_path(place: str, linking: Linking, inherited: list[str]) -> tuple[list[str], list[str]]:

@@ -33,7 +33,7 @@ class RuntimeFinder:
 
     def __init__(self, packages: Sequence[Package], place: Place = Place.ANYWHERE) -> None:
         self.packages = packages
-        self._place = place
+        self.place = place
         self._by_folder: dict[int, dict[str, set[Runtime]]] = {}
 
     def runtime_of(self, package: Package, path: str, contents: Contents) -> Runtime:
@@ -68,9 +68,9 @@ class RuntimeFinder:
     def _on_run_path(self, package: Package, path: str, contents: Contents, soname: str) -> Runtime | None:
         from .._inventory.libraries import library_on_run_path
 
-        run_path = [folder for folder in contents.run_path if self._place is not Place.ANYWHERE or folder[0] != "/"]
+        run_path = [folder for folder in contents.run_path if self.place is not Place.ANYWHERE or folder[0] != "/"]
         library = library_on_run_path(soname, run_path, package.file_on_disk(path))
-        if library is None or (self._place is not Place.ANYWHERE and library == _installed(soname)):
+        if library is None or (self.place is not Place.ANYWHERE and library == _installed(soname)):
             return None
         version = max(_version_in(soname), _version_in(library), key=len)
         why = f"its run path leads to another HIP runtime, {library}"
@@ -78,7 +78,7 @@ class RuntimeFinder:
 
     def _by_soname(self, soname: str, oldest: Version) -> Runtime:
         version = _version_in(soname)
-        if self._place is Place.ANYWHERE:
+        if self.place is Place.ANYWHERE:
             return _runtime(soname, version, oldest)
         library = _installed(soname)
         if library is None:
@@ -105,7 +105,7 @@ class RuntimeFinder:
         if runtimes := self._by_source.get(_source_of(package)):
             return _one_of(runtimes)
         is_for_linking = not _BRING_THE_HEADERS.isdisjoint(relations.packages_in(depends))
-        if self._place is Place.ON_THE_INSTALLED_RUNTIME or (self._place is Place.HERE and is_for_linking):
+        if self.place is Place.ON_THE_INSTALLED_RUNTIME or (self.place is Place.HERE and is_for_linking):
             return newest_installed_runtime()
         return ANY_RUNTIME
 

@@ -21,6 +21,7 @@ from .file_faults import file_findings
 from .loadable import Answers, loadable_findings
 from .stores import store_findings
 from .tensile import tensile_findings
+from .two_runtimes import a_process_has_one_runtime
 
 if TYPE_CHECKING:
     from .loading import Loading
@@ -56,6 +57,7 @@ def judge(
     yield from completeness_findings(question)
     yield from store_findings(question)
     yield from tensile_findings(question)
+    yield from a_process_has_one_runtime(subject)
     yield from a_fallback_needs_no_rocm(subject)
     if subject.is_host_only():
         used = " ".join(rocm_libraries(subject.rocm_users())) or "functions of ROCm or OpenCL"
