@@ -45,7 +45,7 @@ class FileReport:
 
 
 def inspect(path: str | os.PathLike[str], *, deep: bool = False) -> list[FileReport]:
-    """Reports each file with device code in a file, folder, .deb or .changes.
+    """Reports each file with device code in a file, folder, .deb, .changes, wheel, zip file or tarball.
 
     Raises InputError if the input cannot be opened. Code that cannot be read is reported with `error` set.
     With `deep`, large compressed bundles are decompressed whole and verified.

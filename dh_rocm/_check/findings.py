@@ -152,6 +152,11 @@ TAGS = {
     "foreign-device-code": Tag(
         INFO, "There is offload code for another vendor.", "If AMD GPUs were meant, build with HIP_PLATFORM=amd."
     ),
+    "unread-archive": Tag(
+        INFO,
+        "The input holds an archive, such as a tarball, whose members were not read.",
+        "If it may hold device code, check it by itself, or unpack it.",
+    ),
     "kpack-device-code": Tag(INFO, "The file's device code is in a kpack archive.", ""),
     "parts-not-checked": Tag(
         INFO,

@@ -19,6 +19,7 @@ class Note(Enum):
     CODE_ELSEWHERE = "code in other packages"
     IN_LIBRARIES = "code in its libraries"
     NO_CODE = "no device code"
+    UNREAD = "its archives were not read"
     FALLBACK = "a fallback is in use"
 
 

@@ -16,7 +16,8 @@ def run(options: Namespace) -> int:
     problems = [problem for item in inputs for problem in item.problems]
     found = [report for package in packages for report in reports(package)]
     if options.json:
-        terminal.print_json({"files": [vars(report) for report in found], "problems": problems})
+        unread = [{"package": each.name, "path": file.path} for each in packages for file in each.unread_archives()]
+        terminal.print_json({"files": [vars(report) for report in found], "problems": problems, "unread": unread})
     else:
         from .inspect_report import print_inputs
 

@@ -31,12 +31,21 @@ def _package_lines(package: Package) -> Iterator[str]:
     lines = list(_file_rows(package))
     if package.error:
         lines.append(coloured(f"unreadable: {safe(package.error)}", terminal.RED))
+    lines += _unread_lines(package)
     if not lines:
         lines = [f"{safe(package.origin)}: no device code" if package.is_loose else "no device code"]
     yield from (indent + line for line in lines)
     if summary := list(_summary(package)):
         yield ""
         yield from (f"  {line}" for line in summary)
+
+
+def _unread_lines(package: Package) -> list[str]:
+    archives = package.unread_archives()
+    lines = [f"{safe(file.path)}  ({file.archive}, not read)" for file in archives[:_MOST_NAMED_FILES]]
+    if archives[_MOST_NAMED_FILES:]:
+        lines.append(f"and {len(archives) - _MOST_NAMED_FILES} more archives")
+    return [*lines, "  to see what an archive holds, inspect it by itself, or unpack it"] if lines else []
 
 
 def _file_rows(package: Package) -> Iterator[str]:

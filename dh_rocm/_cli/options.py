@@ -19,7 +19,7 @@ def make_parser(command: Command) -> argparse.ArgumentParser:
         parser.add_argument("command", nargs="+", metavar="COMMAND", help="After --, the command and its arguments.")
     elif command.paths:
         is_one = command.paths == "1"
-        meaning = "A file, folder or .deb." if is_one else "A file, folder, .deb or .changes."
+        meaning = f"A file, folder, wheel, zip file, tarball{' or .deb' if is_one else ', .deb or .changes'}."
         parser.add_argument("paths", nargs=1 if is_one else command.paths, metavar="PATH", help=meaning)
     parser.add_argument("--version", action="version", version=f"dh-rocm {__version__}")
     for option in command.options:

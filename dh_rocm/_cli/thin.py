@@ -2,9 +2,11 @@
 
 import os
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from .._check.subject import Subject
 from .._errors import InputError
+from .._formats.archives import DEB, ZIP
 from .._formats.model import Effort
 from .._gpu.targets import Target
 from .._inventory.inputs import read_one
@@ -12,13 +14,16 @@ from .._inventory.package import Package, Progress
 from .._thin.disk import OWNER
 from .._thin.drafts import Locks, drafted
 from .._thin.report import Report
-from .._thin.selection import select
+from .._thin.selection import Selection, select
 from .._thin.tree import Tree, read_tree
 from . import terminal
 from .main import exit_on_signals
 from .spec import THIN
 from .targets_option import request_for
 from .thin_report import print_report, report_json
+
+if TYPE_CHECKING:
+    from .._thin.packed import Repacker
 
 _REMEDY = "Name targets that it has, or leave that file as it is with -X."
 
@@ -77,17 +82,17 @@ def _thin(
     selection = select(package, targets, lambda path: any(text in path for text in options.exclude), _REMEDY)
     for warning in selection.warnings:
         terminal.complain(THIN.name, f"the result has a fault of the input. {warning}", "warning")
-    if package.fields:
-        from .._thin.deb import ThinDeb
-
-        deb = ThinDeb(package, selection, targets, progress)
-        deb.report.output = _output(package.origin, options, deb.file_name, locks)
+    if package.packing:
+        repacker = _repacker(package, selection, targets, progress)
+        repacker.report.output = _output(package.origin, options, repacker.file_name, locks)
         if options.no_act:
-            deb.write(None)
+            repacker.write(None)
+        elif options.in_place:
+            repacker.replace()
         else:
-            with drafted(deb.report.output) as draft:
-                deb.write(draft)
-        return deb.report
+            with drafted(repacker.report.output) as draft:
+                repacker.write(draft)
+        return repacker.report
     tree = Tree(package, selection, progress)
     tree.report.output = _output(package.origin, options, os.path.basename(package.origin), locks)
     if options.no_act:
@@ -98,6 +103,16 @@ def _thin(
         with drafted(tree.report.output) as draft:
             tree.copy_to(draft)
     return tree.report
+
+
+def _repacker(package: Package, selection: Selection, targets: list[Target], progress: Progress | None) -> "Repacker":
+    if package.packing == DEB:
+        from .._thin.deb import ThinDeb
+
+        return ThinDeb(package, selection, targets, progress)
+    from .._thin.archives import ThinTarball, ThinZip
+
+    return (ThinZip if package.packing == ZIP else ThinTarball)(package, selection, progress)
 
 
 def _output(source: str, options: Namespace, file_name: str, locks: Locks) -> str:

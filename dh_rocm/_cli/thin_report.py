@@ -39,7 +39,10 @@ def print_report(report: Report, targets: list[Target], *, no_act: bool) -> None
     for outcome in outcomes:
         if outcome.action == WHOLE:
             print(safe(f"{outcome.path} stays whole: {outcome.reason}."))
-    print_some([f"{path} is left out: it is for another GPU." for path in report.paths(REMOVED)], "are left out")
+    removed = [each for each in outcomes if each.action == REMOVED]
+    print_some(
+        [f"{each.path} is left out: {each.reason or 'it is for another GPU'}." for each in removed], "are left out"
+    )
     by_reason = defaultdict(list)
     for path, reason in report.left_alone.items():
         by_reason[reason].append(f"{path} is left alone: {reason}.")

@@ -64,17 +64,10 @@ def is_wrapped(head: bytes) -> bool:
     return head.startswith(KERNEL_WRAPPINGS)
 
 
-def read_wrapped(window: Window, effort: Effort) -> Contents | None:
-    """None unless a loose kernel is inside."""
+def read_wrapped(window: Window, form: str, effort: Effort) -> Contents:
+    """Reads a loose kernel that is compressed as a whole."""
     from .spool import Spool
 
-    try:
-        head = next(filter(None, decompressed(window, is_peeking=True)), b"")
-    except FormatError:
-        return None  # if its name says that it is a kernel, the check reports it
-    form = form_of(head[:HEAD_SIZE])
-    if form not in LOOSE_FORMS:
-        return None
     with Spool() as spool:
         try:
             require_whole_frames(window)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any, cast
 
 from .._errors import FormatError
@@ -13,7 +14,7 @@ _SKIPPED_BY_ZSTD = b"\x50\x2a\x4d\x18"  # pzstd starts with such a frame
 KERNEL_WRAPPINGS = (_GZIP, _XZ, _ZSTD, _SKIPPED_BY_ZSTD)
 
 
-def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]:
+def decompressed(window: Window, *, is_peeking: bool = False, zstd_window: int = 1 << 31) -> Iterator[bytes]:
     """Bytes that are not compressed come as they are."""
     head = window.peek(0, 6)
     if head.startswith((_XZ, _LZMA)):
@@ -21,17 +22,44 @@ def decompressed(window: Window, *, is_peeking: bool = False) -> Iterator[bytes]
 
         yield from xz.decompress(window, in_parallel=not is_peeking)
     elif head.startswith((_ZSTD, _SKIPPED_BY_ZSTD, _GZIP, _BZIP2)):
-        yield from _through_library(head, cast(IO[bytes], _File(window)), 4096 if is_peeking else limits.MIB)
+        piece_size = 4096 if is_peeking else limits.MIB
+        yield from _through_library(head, cast(IO[bytes], _File(window)), piece_size, zstd_window)
     else:
         yield from window.chunks()
 
 
-def require_whole_frames(window: Window) -> None:
-    """zstandard's reader takes a cut for the end of the stream. Other formats pass, since their readers do not."""
+def head_inside(window: Window) -> bytes | None:
+    """Returns the first bytes that a compressed file holds, or None if it cannot be decompressed."""
+    try:
+        return next(filter(None, decompressed(window, is_peeking=True)), b"")
+    except FormatError:
+        return None
+
+
+def compressing_like(window: Window, file: IO[bytes]) -> AbstractContextManager[Any]:
+    """Returns a writer into `file` that compresses in the same way as `window` is, if it is."""
+    import bz2
+    import gzip
+    import lzma
+
     import zstandard
 
+    head = window.peek(0, 6)
+    if head.startswith((_XZ, _LZMA)):
+        return lzma.LZMAFile(file, "w", format=lzma.FORMAT_XZ if head == _XZ else lzma.FORMAT_ALONE)
+    if head.startswith((_ZSTD, _SKIPPED_BY_ZSTD)):
+        return zstandard.ZstdCompressor(write_checksum=True).stream_writer(file, closefd=False)
+    if head.startswith(_GZIP):
+        return gzip.GzipFile("", "w", 6, file, mtime=0)
+    return bz2.BZ2File(file, "w") if head.startswith(_BZIP2) else nullcontext(file)
+
+
+def require_whole_frames(window: Window) -> None:
+    """zstandard's reader takes a cut for the end of the stream. Other formats pass, since their readers do not."""
     offset = 0
     while (head := window.peek(offset, 18)).startswith((_ZSTD, _SKIPPED_BY_ZSTD)):
+        import zstandard
+
         if head.startswith(_SKIPPED_BY_ZSTD):
             offset += 8 + int.from_bytes(head[4:8], "little")
             continue
@@ -66,7 +94,7 @@ def inflated(window: Window, size: int) -> bytes:
     return data
 
 
-def _through_library(head: bytes, file: IO[bytes], piece_size: int) -> Iterator[bytes]:
+def _through_library(head: bytes, file: IO[bytes], piece_size: int, zstd_window: int) -> Iterator[bytes]:
     import zlib
 
     reader: Any
@@ -82,7 +110,7 @@ def _through_library(head: bytes, file: IO[bytes], piece_size: int) -> Iterator[
     else:
         import zstandard
 
-        reader = zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(file, read_across_frames=True)
+        reader = zstandard.ZstdDecompressor(max_window_size=zstd_window).stream_reader(file, read_across_frames=True)
         failures = (zstandard.ZstdError,)
     try:
         while piece := reader.read(piece_size):

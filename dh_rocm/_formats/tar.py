@@ -6,13 +6,17 @@ from typing import IO, Any, cast
 
 from .._errors import FormatError
 from . import limits
-from .compression import decompressed
+from .archives import unpacked_limit
+from .compression import decompressed, require_whole_frames
 from .window import Window
 
 
 class TarStream:
-    def __init__(self, window: Window) -> None:
-        self._pieces = decompressed(window)
+    def __init__(self, window: Window, *, is_package: bool = True) -> None:
+        """A package's archive may be all that dpkg accepts. Any other is held to tighter limits."""
+        self._window = window
+        self._pieces = decompressed(window) if is_package else decompressed(window, zstd_window=limits.ZSTD_WINDOW)
+        self._limit = limits.DECOMPRESSED_PACKAGE if is_package else unpacked_limit(window.size)
         self._piece = memoryview(b"")
         self._position = 0
         self._last_read = b""
@@ -21,14 +25,16 @@ class TarStream:
         """While a member is current, `take` gives its bytes."""
         try:
             archive = tarfile.TarFile(fileobj=cast(IO[bytes], self))
-            count = 0
+            count = name_bytes = 0
             while (member := archive.next()) is not None:
                 count += 1
-                limits.enforce(count, limits.FILES_PER_CONTAINER, "the number of files in the package")
+                limits.enforce(count, limits.FILES_PER_CONTAINER, "the number of files in the archive")
                 limits.enforce(len(member.name), limits.NAME_LENGTH, "the length of a file's name")
-                limits.enforce(member.size, limits.DECOMPRESSED_PACKAGE, "the size of a file in the package")
+                name_bytes += len(member.name) + len(member.linkname)
+                limits.enforce(name_bytes, limits.NAMES_PER_ARCHIVE, "the length of all the names in the archive")
+                limits.enforce(self._position + member.size, self._limit, "the unpacked size of the archive")
                 if member.issparse() or member.size < 0:
-                    raise FormatError(f"{member.name} is sparse or has a negative size, which dpkg does not accept")
+                    raise FormatError(f"{member.name} is sparse or has a negative size, and is not read")
                 yield member
                 cast(Any, archive).members.clear()
         except (tarfile.TarError, ValueError, IndexError, RecursionError) as failure:
@@ -40,6 +46,7 @@ class TarStream:
             if bytes(self._piece).strip(b"\0"):
                 raise FormatError("the tar archive has data after its end")
             self.seek(self._position + len(self._piece))
+        require_whole_frames(self._window)
 
     def take(self, size: int) -> Iterator[memoryview]:
         while size:
@@ -48,7 +55,7 @@ class TarStream:
             piece, self._piece = self._piece[:size], self._piece[size:]
             size -= len(piece)
             self._position += len(piece)
-            limits.enforce(self._position, limits.DECOMPRESSED_PACKAGE, "the decompressed size of the package")
+            limits.enforce(self._position, self._limit, "the unpacked size of the archive")
             yield piece
 
     def read(self, size: int) -> bytes:

@@ -1,21 +1,27 @@
 """One file of an input, whether it is on disk or in a package."""
 
 import os
+import re
 from typing import NamedTuple
 
 from .._errors import FormatError
 from .._formats import limits
-from .._formats.any_file import HEAD_SIZE, form_of, is_wrapped, read_contents, read_wrapped
+from .._formats.any_file import HEAD_SIZE, LOOSE_FORMS, form_of, is_wrapped, read_contents, read_wrapped
+from .._formats.archives import SNIFFED_SIZE, TAR, archive_kind, archive_kind_by_name
 from .._formats.compressed_bundle import MAGIC as COMPRESSED
+from .._formats.compression import head_inside
 from .._formats.host_elf import read_store_use
 from .._formats.model import Contents, Effort
 from .._formats.window import Window
-from .._gpu.kernel_stores import TENSILE_PREFIX, store_of_library
+from .._gpu.kernel_stores import TENSILE_PREFIX, is_store_data, store_of_library
 
 INDEX_PREFIX = f"{TENSILE_PREFIX}_lazy"
 PLACEHOLDER = "a placeholder for data that Git LFS or git-annex never fetched"
 WITHOUT_DATA = ("empty", "zeros", PLACEHOLDER)
 DOCUMENTS = ("usr/share/doc/", "usr/share/man/", "usr/share/info/")
+DAMAGED = "damaged compressed file"
+# A module of Linux, or a kernel, of which the check itself says if it holds no code.
+_NO_ARCHIVE = re.compile(r"\.(ko|hsaco|hipfb|kpack|co|fatbin)\.(gz|xz|zst)$")
 _PLACEHOLDERS = (b"version https://git-lfs", b"/annex/objects/")
 
 
@@ -26,19 +32,22 @@ class File(NamedTuple):
     link: str | None = None
     looks_like: str = ""  # what it is instead, in case it should have been a kernel
     indexed: tuple[str, ...] | None = None  # the names in a Tensile index
+    archive: str = ""  # its kind, if it is an archive whose members were not read
     metadata: bytes = b""  # the headers of a wheel's METADATA
 
 
 def needs_reading(path: str, head: bytes, effort: Effort) -> bool:
     """Whether more than its first bytes matter."""
-    return bool(form_of(head)) or _may_wrap_a_kernel(path, head) or (effort.kernels and _is_parsed(path))
+    return bool(form_of(head[:HEAD_SIZE])) or _may_wrap_a_kernel(path, head) or (effort.kernels and _is_parsed(path))
 
 
 def is_slow_to_read(head: bytes, effort: Effort) -> bool:
     return effort.whole_payloads and head.startswith(COMPRESSED)
 
 
-def from_head(path: str, size: int, head: bytes) -> File:
+def from_head(path: str, size: int, start: bytes) -> File:
+    """Returns a file of which its first SNIFFED_SIZE bytes tell all that matters."""
+    head = start[:HEAD_SIZE]
     looks_like = "in no format that holds device code"
     if not head:
         looks_like = "empty"
@@ -48,22 +57,46 @@ def from_head(path: str, size: int, head: bytes) -> File:
         looks_like = PLACEHOLDER
     elif head.replace(b"\n", b"").decode("latin-1").isprintable():
         looks_like = "text"
-    return File(path, size, looks_like=looks_like)
+    # A damaged archive, or one in bzip2, is known only by its name.
+    by_name = "" if looks_like in ("empty", "text") else archive_kind_by_name(path)
+    return File(path, size, looks_like=looks_like, archive=_if_it_matters(path, archive_kind(start) or by_name))
+
+
+def _if_it_matters(path: str, kind: str) -> str:
+    """Documents hold no code that is used, and a store's archives are judged as its data."""
+    return "" if not kind or path.startswith(DOCUMENTS) or is_store_data(path) else kind
+
+
+def kind_inside(path: str, head: bytes | None) -> str:
+    """Returns the kind of a compressed file that may hold device code, or nothing for a loose kernel."""
+    if _NO_ARCHIVE.search(os.path.basename(path)):
+        return ""
+    if head is None:
+        return DAMAGED
+    kind = archive_kind(head) or form_of(head[:HEAD_SIZE])
+    if kind in ("", *LOOSE_FORMS):
+        return ""
+    return kind if kind == TAR else f"compressed {kind}"
 
 
 def from_window(path: str, window: Window, effort: Effort) -> File:
     try:
-        head = window.peek(0, HEAD_SIZE)
+        head = window.peek(0, SNIFFED_SIZE)
         if effort.kernels and _is_index(path):
             return _index(path, window)
         if effort.kernels and _is_wheels_metadata(path):
             return from_head(path, window.size, head)._replace(
                 metadata=window.peek(0, limits.MIB).partition(b"\n\n")[0]
             )
-        if form_of(head):
-            return File(path, window.size, _contents(path, window, effort))
-        if _may_wrap_a_kernel(path, head) and (contents := read_wrapped(window, effort)):
-            return File(path, window.size, contents)
+        if form_of(head[:HEAD_SIZE]):
+            kind = _if_it_matters(path, archive_kind(head))
+            return File(path, window.size, _contents(path, window, effort), archive=kind)
+        if _may_wrap_a_kernel(path, head):
+            inside = head_inside(window)
+            if inside and (form := form_of(inside[:HEAD_SIZE])) in LOOSE_FORMS:
+                return File(path, window.size, read_wrapped(window, form, effort))
+            if kind := _if_it_matters(path, kind_inside(path, inside)):
+                return from_head(path, window.size, head)._replace(archive=kind)
     except FormatError as failure:
         return unreadable(path, str(failure))
     except OSError as failure:

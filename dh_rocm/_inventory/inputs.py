@@ -6,9 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import InputError
-from .._formats.any_file import DEB, form_of
+from .._formats import any_file
+from .._formats.any_file import HEAD_SIZE, LOOSE_FORMS, form_of
+from .._formats.archives import DEB, SNIFFED_SIZE, TAR, ZIP, archive_kind, archive_kind_by_name
+from .._formats.compression import head_inside
 from .._formats.model import Effort
+from .._formats.window import Window
 from .._gpu.kernel_stores import KPACK_PLACEHOLDER
+from .file import DAMAGED, DOCUMENTS, kind_inside, unreadable
 from .folder import opened, read_file, read_folder
 from .package import File, Package, Progress, adopt_thin_members
 
@@ -47,7 +52,7 @@ def read_inputs(paths: Sequence[str], effort: Effort, progress: Progress | None 
 
 
 def read_one(path: str, effort: Effort, progress: Progress | None = None) -> Package:
-    """One file or .deb, and nothing that it refers to."""
+    """One file, .deb or other archive, and nothing that it refers to."""
     (found,) = read_inputs([path], effort, progress)
     if found.is_upload:
         raise InputError(f"{path} lists several packages. Name one .deb at a time.")
@@ -87,8 +92,15 @@ class _Reader(NamedTuple):
             return [partial(self._folder, path)], False
         with opened(path) as window:
             head = window.peek(0, 4096)
-            if form_of(head[:32]) == DEB:
+            kind = _kind_of(path, window)
+            if kind == DEB:
                 return [partial(self._deb, path)], False
+            if kind in (ZIP, TAR):
+                return [partial(self._archive, path, kind)], False
+            if kind:
+                raise InputError(
+                    f"cannot open {path}: this kind of file is not read ({kind}). Unpack it, and give the result."
+                )
             is_control_file = head.lstrip().startswith((b"Format:", b"-----BEGIN PGP SIGNED")) and b"\nSource:" in head
             if is_control_file or (path.endswith(".changes") and not form_of(head[:32])):
                 from .changes import listed_debs
@@ -106,15 +118,37 @@ class _Reader(NamedTuple):
 
     def _folder(self, path: str) -> list[Package]:
         folder = read_folder(path, self.effort, self.progress)
-        packages = [folder]
-        for name, contents in folder.readable():
-            if contents.form == DEB:
-                try:
-                    packages += self._deb(os.path.join(path, name))
-                except InputError as failure:
-                    contents.error = str(failure)
-        has_own_code = any(contents.form != DEB or contents.error for _, contents in folder.readable())
-        return packages if has_own_code or len(packages) == 1 else packages[1:]
+        packages = []
+        read: Callable[[str], list[Package]]
+        for name, file in sorted(folder.files.items()):
+            if file.contents and file.contents.form == any_file.DEB:
+                read = self._deb
+            elif name.endswith(".whl") and file.link is None and not name.startswith(DOCUMENTS):
+                read = self._wheel_for_gpus
+            else:
+                continue
+            del folder.files[name]
+            try:
+                packages += read(os.path.join(path, name))
+            except InputError as failure:
+                folder.add(unreadable(name, str(failure)))
+        folder.holds_only_packages = bool(packages) and not folder.readable()
+        return packages if folder.holds_only_packages and not folder.unread_archives() else [folder, *packages]
+
+    def _wheel_for_gpus(self, path: str) -> list[Package]:
+        """Returns nothing for a wheel that has no use for a GPU, such as the pip that comes with Python."""
+        (wheel,) = self._archive(path, ZIP)
+        found = [contents for _, contents in wheel.readable()]
+        is_for_gpus = any(
+            each.units or each.error or each.kpack_name or each.store or each.calls_rocm for each in found
+        )
+        return [wheel] if is_for_gpus or wheel.error else []
+
+    def _archive(self, path: str, kind: str) -> list[Package]:
+        from .archive import read_archive
+
+        with opened(path) as window:
+            return [read_archive(path, window, kind, self.effort, self.progress)]
 
     def _loose_file(self, path: str) -> list[Package]:
         package = read_loose(path, self.effort)
@@ -122,6 +156,18 @@ class _Reader(NamedTuple):
         if path.endswith((".deb", ".udeb", ".ddeb")) and not (contents and contents.units):
             raise InputError(f"cannot open {path}: it is not a Debian package. Build or download it again.")
         return [package]
+
+
+def _kind_of(path: str, window: Window) -> str:
+    """Returns the kind of archive that a named file is. Its bytes decide, and only then its name."""
+    head = window.peek(0, SNIFFED_SIZE)
+    if archive_kind(head) or form_of(head[:HEAD_SIZE]):
+        return archive_kind(head)
+    inside = head_inside(window)
+    if inside and form_of(inside[:HEAD_SIZE]) in LOOSE_FORMS:
+        return ""
+    kind = kind_inside(path, inside)
+    return TAR if kind == DAMAGED else kind or archive_kind_by_name(path)  # the reader of tarballs names the damage
 
 
 def read_loose(path: str, effort: Effort) -> Package:

@@ -13,23 +13,26 @@ from .file import File as File
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
 FIELD = "X-ROCm-GPU-Architecture"
 FALLBACK_FIELD = "X-ROCm-Fallback-For"  # a built package has it only if it joins that package's group
+UNPACK_IT = "If it is sound, unpack it and give the folder."  # the remedy for an archive that is past a limit
 
 Progress = Callable[[str], None]
 
 
 class Package:
-    """A .deb, a folder, or files that were named one by one."""
+    """A .deb, another archive, a folder, or files that were named one by one."""
 
     def __init__(self, origin: str, *, is_loose: bool = False) -> None:
         self.origin = origin
         self.is_loose = is_loose
-        self.is_deb = False
+        self.packing = ""  # the kind of archive that it is
+        self.holds_only_packages = False  # a folder whose .deb files and wheels are judged in its place
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
         self.folders: set[str] = set()  # as far as the input lists them
         self.excluded: dict[str, File] = {}  # they are there, and are not judged
         self.store_folders: dict[str, str] = {}  # by library: the folder that it opens, if that was sought on disk
-        self.hard_links: dict[str, str] = {}  # in a .deb: the first name of each later one
+        self.hard_links: dict[str, str] = {}  # in a tar archive: the first name of each later one
+        self.repeated: list[str] = []  # the paths that an archive has more than once
         self.real_files: dict[str, str] = {}  # of an installed package: what each path leads to
         self.skipped: list[str] = []  # in a folder: what the reader was told to leave out
         self.overrides = ""
@@ -43,14 +46,14 @@ class Package:
         self.files[file.path] = file
 
     def file_on_disk(self, path: str) -> str | None:
-        """Returns the name under which a file can be opened, or None for a member of a .deb."""
-        if self.is_deb:
+        """Returns the name under which a file can be opened, or None for a member of an archive."""
+        if self.packing:
             return None
         return path if self.is_loose else self.real_files.get(path, f"{self.origin}/{path}")
 
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""
-        root = "" if self.is_loose or self.is_deb else f"{self.origin}/"
+        root = "" if self.is_loose or self.packing else f"{self.origin}/"
         self.exclude_where(lambda path: any(text in root + path for text in texts))
 
     def exclude_where(self, is_excluded: Callable[[str], bool]) -> None:
@@ -59,6 +62,9 @@ class Package:
 
     def readable(self) -> list[tuple[str, Contents]]:
         return [(path, file.contents) for path, file in sorted(self.files.items()) if file.contents is not None]
+
+    def unread_archives(self) -> list[File]:
+        return sorted((file for file in self.files.values() if file.archive), key=lambda file: file.path)
 
     def binaries_where(self, test: Callable[[Contents], bool]) -> list[str]:
         """ELF files and archives. A folder that has no others stands for its own, which keeps the list short."""

@@ -1,7 +1,8 @@
 """Which GPUs have a use for each file of a package."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 
 from .._formats.any_file import LOOSE_FORMS
 from .._gpu.file_names import naming
@@ -53,18 +54,18 @@ class Links:
 
     def __init__(self, found: Mapping[str, File]) -> None:
         self._found = found
-        self._below: dict[str, list[str]] = defaultdict(list)
-        if any(file.link is not None for file in found.values()):
-            for path in found:
-                for folder in parents(path):
-                    self._below[folder].append(path)
+
+    @cached_property
+    def _in_order(self) -> list[str]:
+        return sorted(self._found)
 
     def needed_by(self, link: str) -> Iterator[str]:
         """The links on the way, and the file at the end or all that is in the folder there."""
         for path in self._way(link):
             if path in self._found:
                 yield path
-            yield from self._below.get(path, ())
+            # "0" follows "/", so these bounds hold just the paths below that folder.
+            yield from self._in_order[bisect_left(self._in_order, f"{path}/") : bisect_left(self._in_order, f"{path}0")]
 
     def resolved(self, path: str) -> str:
         """Returns the path with each link on the way followed. It need not exist."""

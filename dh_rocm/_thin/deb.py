@@ -1,6 +1,5 @@
 """Makes a thin drop-in from a finished .deb. Nothing is unpacked to its own path, and no root is needed."""
 
-import copy
 import hashlib
 import io
 import os
@@ -11,7 +10,7 @@ import tarfile
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from debian.deb822 import Deb822
 
@@ -25,33 +24,29 @@ from .._formats.spool import Spool
 from .._formats.tar import TarStream
 from .._formats.window import Window
 from .._gpu.targets import Target, in_order, spelled
-from .._inventory.deb import inner_path
+from .._inventory.archive import inner_path
 from .._inventory.folder import opened
 from .._inventory.package import FIELD, Package, Progress
 from .._layout import drop_in, relations
-from .._layout.family import parent_of
-from .._layout.paths import parents, prefix_processor
-from .report import Report
-from .selection import Selection
+from .._layout.paths import parents
+from .packed import Repacker, add_to_tar, changed, summed
+from .selection import Selection, is_per_gpu_already
 
 
-class ThinDeb:
+class ThinDeb(Repacker):
     def __init__(
         self, package: Package, selection: Selection, targets: Sequence[Target], progress: Progress | None
     ) -> None:
         stands_in = drop_in.stands_in_for(package.fields)
-        if (parent_of(package.name) and not stands_in) or any(map(prefix_processor, package.files)):
+        if is_per_gpu_already(package):
             raise Error(f"{package.name} is built or split per GPU already. Install your GPU's package alone instead.")
         if not Subject([package]).code:
             raise Error(f"{package.name} has no device code to leave out. Use it as it is.")
-        self._package = package
-        self._selection = selection
+        super().__init__(package, selection, progress)
         self._targets = in_order(targets)
-        self._progress = progress or (lambda _: None)
         self._parent = stands_in[0] if stands_in else package.name
         self._processors = list(dict.fromkeys(target.processor for target in self._targets))
         self.name = "-".join([self._parent, *self._processors])
-        self.report = Report(selection)
         self._checksums: dict[str, str] = {}
         self._installed_size = 0
 
@@ -62,7 +57,6 @@ class ThinDeb:
         return name.replace("/", "_")
 
     def write(self, output: str | None) -> None:
-        """Writes the package. With no output, it only fills the report."""
         with opened(self._package.origin) as window, tempfile.TemporaryFile() as data:
             members = {name.partition(".")[0]: body for name, body in reversed(list(ar.members(window))) if body}
             with _archive(data if output else None) as archive:
@@ -76,39 +70,22 @@ class ThinDeb:
 
     def _copy_data(self, body: Window, archive: tarfile.TarFile) -> None:
         stream = TarStream(body)
-        dropped, thinned = self._files_to_drop(), set(self._selection.thinned)
-        sizes = dict.fromkeys(self._package.files, 0)
+        thinned = self.report.selection.thinned
         overrides, newest = "", 0
         with Spool() as spool:
             for member in stream.members():
                 path, newest = inner_path(member.name), max(newest, int(member.mtime))
                 self._progress(path)
-                sizes[path] = member.size
-                if path in dropped:
+                if path in self._dropped:
                     continue
                 if path in thinned and member.isreg():
-                    self._add_thin(archive, member, spool.window(stream.take(member.size), member.size))
+                    with self._thin_or_whole(path, spool.window(stream.take(member.size), member.size)) as result:
+                        self._add(archive, changed(member, size=result.size), result.chunks())
                 elif path == f"{lintian.FOLDER}/{self._package.name}" and member.isreg():
                     overrides = os.fsdecode(stream.read(member.size))
                 elif not self._add_own_description(archive, member, stream):
                     self._add(archive, member, stream.take(member.size))
-        self._add_lintian_overrides(archive, overrides, sizes, newest)
-        self.report.add_untouched(sizes, dropped)
-
-    def _files_to_drop(self) -> set[str]:
-        """Returns the paths to leave out.
-
-        A file's bytes come with its first name, so that name stays for the sake of any other.
-        """
-        dropped = set(self._selection.dropped)
-        return dropped - {first for path, first in self._package.hard_links.items() if path not in dropped}
-
-    def _add_thin(self, archive: tarfile.TarFile, member: tarfile.TarInfo, window: Window) -> None:
-        path = inner_path(member.name)
-        with tempfile.TemporaryFile() as file:
-            if self.report.write_thin(path, window, file.fileno()):
-                window = Window.of_file(file.fileno(), self.report.outcomes[-1].size_after)
-            self._add(archive, _changed(member, size=window.size), window.chunks())
+        self._add_lintian_overrides(archive, overrides, {*self._package.files, *self._package.folders}, newest)
 
     def _add_own_description(self, archive: tarfile.TarFile, member: tarfile.TarInfo, stream: TarStream) -> bool:
         """Copies a document under the thin package's name, and returns whether it was one.
@@ -122,7 +99,7 @@ class ThinDeb:
         data = stream.read(member.size)
         if self._package.name == self._parent:
             self._add(archive, member, [data])
-        self._add(archive, _changed(member, name=f"./usr/share/doc/{self.name}{path.removeprefix(documents)}"), [data])
+        self._add(archive, changed(member, name=f"./usr/share/doc/{self.name}{path.removeprefix(documents)}"), [data])
         return True
 
     def _add_lintian_overrides(self, archive: tarfile.TarFile, text: str, paths: Collection[str], time: int) -> None:
@@ -132,18 +109,18 @@ class ThinDeb:
         if not data:
             return
         path = f"{lintian.FOLDER}/{self.name}"
-        file = _changed(tarfile.TarInfo(f"./{path}"), uname="root", gname="root", mtime=time)
+        file = changed(tarfile.TarInfo(f"./{path}"), uname="root", gname="root", mtime=time)
         for folder in parents(path):
             if folder not in paths:
-                self._add(archive, _changed(file, name=f"./{folder}", type=tarfile.DIRTYPE, mode=0o755), [])
-        self._add(archive, _changed(file, size=len(data)), [data])
+                self._add(archive, changed(file, name=f"./{folder}", type=tarfile.DIRTYPE, mode=0o755), [])
+        self._add(archive, changed(file, size=len(data)), [data])
 
     def _add(self, archive: tarfile.TarFile, member: tarfile.TarInfo, chunks: Iterable[bytes | memoryview]) -> None:
-        reader = _Reader(chunks)
-        archive.addfile(member, cast(IO[bytes], reader) if member.isreg() else None)
+        checksum = hashlib.md5(usedforsecurity=False)
+        add_to_tar(archive, member, summed(chunks, checksum))
         path = inner_path(member.name)
         if member.isreg():
-            self._checksums[path] = reader.checksum.hexdigest()
+            self._checksums[path] = checksum.hexdigest()
         elif member.islnk():
             self._checksums[path] = self._checksums[inner_path(member.linkname)]
         if not member.islnk():
@@ -152,7 +129,7 @@ class ThinDeb:
     def _copy_control(self, body: Window, archive: tarfile.TarFile) -> None:
         stream = TarStream(body)
         members = {inner_path(member.name): (member, stream.read(member.size)) for member in stream.members()}
-        members.setdefault("md5sums", (_changed(members["control"][0], name="./md5sums"), b""))
+        members.setdefault("md5sums", (changed(members["control"][0], name="./md5sums"), b""))
         conffiles = os.fsdecode(members["conffiles"][1]).split("\n") if "conffiles" in members else []
         for name, (member, data) in members.items():
             text = os.fsdecode(data)
@@ -164,7 +141,7 @@ class ThinDeb:
             elif name in SCRIPTS:
                 text = drop_in.readdressed_script(text, self._package.name, self.name)
             data = os.fsencode(text)
-            archive.addfile(_changed(member, size=len(data)), io.BytesIO(data) if member.isreg() else None)
+            archive.addfile(changed(member, size=len(data)), io.BytesIO(data) if member.isreg() else None)
 
     def _control(self, text: str) -> str:
         control = Deb822(text.split("\n"))
@@ -183,28 +160,6 @@ class ThinDeb:
         synopsis = re.sub(r" - (gfx\S+ )+only$", "", synopsis)  # the input may be thin already
         control["Description"] = f"{synopsis} - {' '.join(self._processors)} only{newline}{description}"
         return control.dump()
-
-
-class _Reader:
-    def __init__(self, chunks: Iterable[bytes | memoryview]) -> None:
-        self.checksum = hashlib.md5(usedforsecurity=False)
-        self._chunks = iter(chunks)
-        self._buffer = bytearray()
-
-    def read(self, size: int) -> bytes:
-        while len(self._buffer) < size and (chunk := next(self._chunks, None)) is not None:
-            self._buffer += chunk
-        data = bytes(self._buffer[:size])
-        del self._buffer[:size]
-        self.checksum.update(data)
-        return data
-
-
-def _changed(member: tarfile.TarInfo, **values: Any) -> tarfile.TarInfo:
-    other = copy.copy(member)
-    for name, value in values.items():
-        setattr(other, name, value)
-    return other
 
 
 @contextmanager

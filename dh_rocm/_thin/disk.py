@@ -36,6 +36,18 @@ def mount_test(root: str) -> Test:
     return is_mount
 
 
+def stamp(file: str) -> tuple[int, ...]:
+    """Returns what is the same for each name of a file, until that is written or replaced."""
+    status = os.lstat(file)
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def require_unchanged(file: str, stamped: tuple[int, ...]) -> None:
+    """Other programs take no lock: apt may have upgraded a library since it was read."""
+    if not os.path.lexists(file) or stamp(file) != stamped:
+        raise Error(f"nothing was thinned: another program changed {file} meanwhile. Run this again.")
+
+
 def has_holes(file: str) -> bool:
     status = os.stat(file)
     return status.st_blocks * _BLOCK < status.st_size

@@ -17,6 +17,8 @@ from .._gpu.kernel_stores import is_store_data
 from .._gpu.targets import SPIRV, Target, in_order, serves, uncovered
 from .._inventory.package import File, Package
 from .._inventory.users import EVERYONE, Links, users_of
+from .._layout.drop_in import stands_in_for
+from .._layout.family import parent_of
 from .._layout.paths import prefix_processor
 from .._rewrite.bundles import Wanted
 from .._runtime.finder import RuntimeFinder
@@ -31,7 +33,7 @@ _CARRIED_OVER = (
     "unloadable-device-code",
     "runtime-lacks-gpu",
 )
-NAMES_ANOTHER_GPU = "it names another GPU, but is not known to be that GPU's code or generated data"
+_NAMES_ANOTHER_GPU = "it names another GPU, but is not known to be that GPU's code or generated data"
 _MOST_FAULTS_SHOWN = 10
 
 
@@ -93,8 +95,16 @@ def _sort_files(package: Package, targets: Sequence[Target], is_excluded: Callab
     for path in sorted(package.files.keys() - removable - whole.keys() - thinned.keys()):
         named = None if package.is_loose or is_excluded(path) else naming(path)
         if named and not is_needed(named.processors):
-            left_alone[path] = NAMES_ANOTHER_GPU
+            left_alone[path] = _NAMES_ANOTHER_GPU
+        elif package.files[path].archive and not is_excluded(path):
+            left_alone[path] = "it is an archive, which is not opened; if it has GPU code, thin it by itself"
     return Selection(thinned, sorted(dropped), whole, left_alone, in_order(kept), losing_spirv)
+
+
+def is_per_gpu_already(package: Package) -> bool:
+    """Returns whether a .deb is one of a family's per-GPU packages, or has their files. A thin one does not count."""
+    is_part = bool(parent_of(package.name)) and not stands_in_for(package.fields)
+    return is_part or any(map(prefix_processor, package.files))
 
 
 def _known_files(package: Package) -> set[str]:

@@ -34,7 +34,7 @@ class Tree:
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._names: dict[tuple[int, ...], list[str]] = defaultdict(list)  # by inode
         for path in sorted(package.files):
-            self._stamps[path] = _stamp(self._file(path))
+            self._stamps[path] = disk.stamp(self._file(path))
             self._names[self._stamps[path]].append(path)
         sizes = dict.fromkeys(package.files, 0)
         dropped = set(selection.dropped)
@@ -69,7 +69,7 @@ class Tree:
         copies: dict[tuple[object, ...], str] = {}
         os.makedirs(output, 0o700, exist_ok=True)
         for path, entry in files.walk(self._package.origin, {*skipped, *self._package.skipped}):
-            destination, identity = f"{output}/{path}", (*_stamp(entry.path), path in thinned)
+            destination, identity = f"{output}/{path}", (*disk.stamp(entry.path), path in thinned)
             if path in dropped or os.path.lexists(destination) or is_draft(entry.name):
                 continue
             self._progress(path)
@@ -167,10 +167,8 @@ class Tree:
             self.report.lost_attributes[name].append(path or ".")
 
     def _require_unchanged(self, paths: Iterable[str]) -> None:
-        """Other programs take no lock: apt may have upgraded a library meanwhile."""
         for path in paths:
-            if not os.path.lexists(self._file(path)) or _stamp(self._file(path)) != self._stamps[path]:
-                raise Error(f"nothing was thinned: another program changed {path} meanwhile. Run this again.")
+            disk.require_unchanged(self._file(path), self._stamps[path])
 
     def _file(self, path: str) -> str:
         return os.path.realpath(path) if self._package.is_loose else f"{self._package.origin}/{path}"
@@ -184,9 +182,3 @@ def _copy_entry(entry: os.DirEntry[str], destination: str) -> None:
         disk.copy_bytes(entry.path, destination)
     else:
         os.mknod(destination, status.st_mode, status.st_rdev)
-
-
-def _stamp(file: str) -> tuple[int, ...]:
-    """It is the same for each name of a file, until that is written or replaced."""
-    status = os.lstat(file)
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

@@ -6,6 +6,7 @@ import random
 import signal
 import struct
 import subprocess
+import sys
 import time
 
 import pytest
@@ -171,7 +172,7 @@ def test_a_file_that_another_program_replaces_meanwhile_is_not_overwritten(tree)
     write_tree(tree, {"lib/new": BUNDLE + b"\0"})
     (tree / "lib/new").rename(tree / "lib/a.hipfb")
     expected = {path: entry for path, entry in snapshot(tree).items() if ".dh-rocm-thin" not in path}
-    assert "another program changed lib/a.hipfb" in resume(process, child)
+    assert f"another program changed {tree}/lib/a.hipfb" in resume(process, child)
     assert snapshot(tree) == expected
 
 
@@ -183,6 +184,7 @@ def test_a_killed_runs_drafts_are_cleared_away(tree, tmp_path):
     assert list(tmp_path.rglob(".*")) == []
 
 
+@pytest.mark.namespaces
 @pytest.mark.parametrize("crosses", [False, True])
 def test_mounts_are_skipped_and_named_unless_told_otherwise(tree, tmp_path, crosses):
     volume, single = copy_of(tree, "volume"), write_tree(tmp_path, {"single": BUNDLE}) / "single"
@@ -210,6 +212,7 @@ def attributes(folder):
     return found
 
 
+@pytest.mark.namespaces
 def test_modes_acls_and_capabilities_are_kept_and_none_is_gained(tree, tmp_path):
     write_tree(tree, {"ping": "program"})
     user = 1234 if os.geteuid() == 0 else os.geteuid()
@@ -219,7 +222,7 @@ def test_modes_acls_and_capabilities_are_kept_and_none_is_gained(tree, tmp_path)
         run("setfacl", "-m", f"u:{user}:r-x", file)
         file.chmod(0o4750)
         script = f"import os; os.setxattr('{file}', 'security.capability', bytes.fromhex('{capability}'))"
-        run(*AS_ROOT, "python", "-c", script)
+        run(*AS_ROOT, sys.executable, "-c", script)
     run("setfacl", "-d", "-m", f"u:{user}:rwx", tmp_path, tree / "lib")
     before = attributes(tree)
     assert run(*AS_ROOT, *thin("-o", tmp_path / "copy", tree)).stderr == ""

@@ -10,7 +10,7 @@ import atheris
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-with atheris.instrument_imports(include=["dh_rocm", "tarfile"]):
+with atheris.instrument_imports(include=["dh_rocm", "tarfile", "zipfile"]):
     from dh_rocm._formats import (  # noqa: F401 - imported late otherwise
         bitcode,
         compression,
@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["dh_rocm", "tarfile"]):
         spool,
         tensile,
         xz,
+        zip,
     )
     from fuzz.targets import TARGETS, seeds
 from support.commands import REPOSITORY, write_tree  # noqa: E402

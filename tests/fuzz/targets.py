@@ -1,15 +1,17 @@
 """One entry point a parser. Each says "read" or "refused"; anything that it raises is a fault."""
 
+import bz2
 import gzip
 import lzma
 import subprocess
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from contextlib import ExitStack
 
 import zstandard
-from support import synthetic
+from support import archives, synthetic
 from support.compilers import BARE
 
 from dh_rocm._check.rules.judge import judge
@@ -17,9 +19,11 @@ from dh_rocm._check.subject import Subject
 from dh_rocm._errors import Error, FormatError, InputError
 from dh_rocm._formats import xz
 from dh_rocm._formats.any_file import read_contents, why_it_stays_whole
+from dh_rocm._formats.archives import TAR, ZIP
 from dh_rocm._formats.model import Effort
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target, picked
+from dh_rocm._inventory.archive import read_archive
 from dh_rocm._inventory.deb import read_deb
 from dh_rocm._inventory.file import from_window
 from dh_rocm._inventory.package import Package
@@ -28,6 +32,7 @@ from dh_rocm._rewrite.file import rewrite_of
 from dh_rocm._rewrite.pieces import StaysWhole
 
 _EFFORT = Effort(debug_info=True, whole_payloads=True, kernels=True)
+SMALL = ("-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code,-z,norelro")
 
 
 def _judged(package):
@@ -47,6 +52,13 @@ def any_file(data, name="file"):
 def deb(data):
     try:
         return _judged(read_deb("input", Window.of_bytes(data), _EFFORT))
+    except InputError:
+        return "refused"
+
+
+def archive(data, kind):
+    try:
+        return _judged(read_archive("input", Window.of_bytes(data), kind, _EFFORT))
     except InputError:
         return "refused"
 
@@ -87,10 +99,14 @@ TARGETS = {
     **dict.fromkeys(["elf", "codeobject", "bundle", "compressed", "offload", "bitcode", "ar", "kpack"], any_file),
     "deb": deb,
     "tar": lambda data: deb(synthetic.deb(data)),
+    "zip": lambda data: archive(data, ZIP),
+    "tarball": lambda data: archive(data, TAR),
     "xz": xz_stream,
     "thin": thin,
     "wrapped": lambda data: any_file(data, "k.hsaco.gz"),
     "tensile": lambda data: any_file(data, "TensileLibrary_lazy_gfx90a.dat"),
+    "deflated": lambda data: any_file(data, "TensileLibrary_lazy_gfx90a.dat.zlib"),
+    "store": lambda data: any_file(data, "librocblas.so.5"),
 }
 
 
@@ -108,6 +124,7 @@ def seeds(cc):
     compiled = {
         "elf": [cc.linked_to("libamdhip64.so.5", cc.hip("gfx90a")), cc.hip("gfx90a", "-fgpu-rdc")],
         "codeobject": [cc.bare("gfx90a", "-g")],
+        "store": [cc.c('const char strings[] = "TensileLibrary\\0/rocblas/4.4/library";', *SMALL)],
         "thin": [
             cc.library(cc.hip(), cc.hip(name="other"), "-Wl,-z,noseparate-code"),
             cc.library(cc.hip(), cc.hip(flags="--offload-compress", name="other"), "-fuse-ld=lld"),
@@ -121,6 +138,12 @@ def seeds(cc):
         "codeobject": [code, synthetic.code_object(kernels=["a", "b"])],
         "wrapped": [pack(bundle) for pack in (gzip.compress, lzma.compress, zstandard.compress)],
         "tensile": [synthetic.tensile_index("a", "b_gfx90a")],
+        "deflated": [zlib.compress(synthetic.tensile_index("a", "b_gfx90a"), level) for level in (0, 6)],
+        "zip": [
+            archives.wheel({"k": bundle, "folder/": ""}),
+            archives.zipped({"k": bundle, "inner.zip": archives.zipped({})}, zipfile.ZIP_STORED),
+        ],
+        "tarball": [pack(tar) for pack in (bytes, gzip.compress, lzma.compress, zstandard.compress, bz2.compress)],
         "bundle": [bundle, bundle + b"\0" + bundle],
         "compressed": [synthetic.compressed(bundle, n, method) for n in (1, 2, 3) for method in ("zlib", "zstd")]
         + [synthetic.compressed(bundle + bytes(200_000))],

@@ -1,4 +1,4 @@
-"""Checking files, folders, .deb and .changes, with no source tree at hand."""
+"""Checking files, folders, archives, .deb and .changes, with no source tree at hand."""
 
 import os
 from collections import defaultdict
@@ -13,8 +13,9 @@ from ..._layout import relations
 from ..._layout.drop_in import stands_in_for
 from ..._layout.family import parent_among, parent_of, processor_of
 from ..._runtime.finder import RuntimeFinder
-from ..findings import Finding, finding
+from ..findings import TAGS, Finding, finding
 from ..rules.coverage import measured_targets
+from ..rules.file_faults import unread_archives
 from ..rules.judge import Request, backend_was_off, judge, shortfall
 from ..subject import Subject
 from ..verdict import Note, Row, Verdict
@@ -37,7 +38,10 @@ def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> 
         if item.is_upload:
             _Batch(item.packages, request, verdict, is_upload=True).check()
         else:
-            selection += item.packages
+            selection += [package for package in item.packages if not package.holds_only_packages]
+        for package in item.packages:
+            if package.holds_only_packages:
+                verdict.add(Subject([package]), unread_archives(package))
     _Batch(selection, request, verdict, is_upload=False).check()
     return verdict
 
@@ -134,7 +138,7 @@ class _Batch:
             findings = [item for item in findings if (item.tag, item.targets) != ("unexpected-target", (SPIRV,))]
         if absent:
             findings.append(self._absence(subject, absent))
-        if asked and note in (Note.CODE_ELSEWHERE, Note.NO_CODE):
+        if asked and note in (Note.CODE_ELSEWHERE, Note.NO_CODE, Note.UNREAD):
             rest = [target for target in asked if target.processor not in absent]
             findings += self._without_code(subject, rest, declared, has_parts=bool(all_absent))
         if self._request.targets and declared and note is Note.HOST_ONLY:
@@ -178,6 +182,11 @@ class _Batch:
             return lacking or [finding("parts-not-checked", subject.name, None, cause, asked)]
         if self._is_upload and not declared and not backend_was_off(self._subjects):
             return []
+        if archives := subject.packages[0].unread_archives():
+            # A package's overrides know this case by its old tag.
+            tag = "no-device-code" if subject.packages[0].fields else "unreadable-device-code"
+            cause = f"Any code for these targets is in an archive that was not read, such as {archives[0].path}."
+            return [finding(tag, subject.name, None, cause, asked)._replace(own_remedy=TAGS["unread-archive"].remedy)]
         item = finding("no-device-code", subject.name, None, "No file has device code or uses a ROCm library.", asked)
         return [item._replace(suspicion="The HIP backend was probably off.")]
 
@@ -212,7 +221,9 @@ def _note(subject: Subject, *, has_parts: bool) -> Note | None:
         return None
     if subject.is_host_only():
         return Note.HOST_ONLY
-    return Note.CODE_ELSEWHERE if has_parts else Note.NO_CODE
+    if has_parts:
+        return Note.CODE_ELSEWHERE
+    return Note.UNREAD if subject.packages[0].unread_archives() else Note.NO_CODE
 
 
 def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..._formats.model import CodeObject
 from ..._gpu.targets import SPIRV, Target, serves
+from ..._inventory.package import UNPACK_IT, Package
 from ..findings import Finding, finding
 from ..subject import Item, Subject
 
@@ -13,11 +14,30 @@ _NEAR_LINK_LIMIT = (2 << 30) * 4 // 5
 def file_findings(subject: Subject) -> Iterator[Finding]:
     for package in subject.packages:
         if package.error:
-            yield Finding("unreadable-device-code", package.name, cause=f"The package is damaged: {package.error}.")
+            yield _damage(package)
+        # A package that has nothing to do with GPUs may well hold a jar.
+        if not package.fields or subject.may_have_code() or subject.rocm_users():
+            yield from unread_archives(package)
     for item in subject.items:
         yield from _of_file(item)
         if item.contents.units:
             yield from _of_code(item, [code for unit in item.contents.units for code in unit.code])
+
+
+def _damage(package: Package) -> Finding:
+    if package.fields:
+        return Finding("unreadable-device-code", package.name, cause=f"The package is damaged: {package.error}.")
+    cause = f"The {package.packing} cannot be read to its end: {package.error}."
+    return Finding("unreadable-device-code", package.name, cause=cause, own_remedy=f"Download it again. {UNPACK_IT}")
+
+
+def unread_archives(package: Package) -> Iterator[Finding]:
+    if archives := package.unread_archives():
+        first, paths = archives[0], tuple(file.path for file in archives)
+        cause = f"This {first.archive} was not read" + (
+            f", nor were {len(paths) - 1} more archives." if paths[1:] else "."
+        )
+        yield Finding("unread-archive", package.name, first.path, cause=cause, paths=paths if paths[1:] else ())
 
 
 def _of_file(item: Item) -> Iterator[Finding]:
