@@ -10,8 +10,13 @@ from .spec import INSPECT
 
 
 def run(options: Namespace) -> int:
+    effort = Effort(whole_payloads=options.deep)
+    if not options.json:  # the text also says what thinning would save
+        from .._thin.forecast import rehearse
+
+        effort = effort._replace(debug_info=True, kernels=True, while_open=rehearse)
     with terminal.progress() as progress:
-        inputs = read_inputs(options.paths, Effort(not options.json, options.deep), progress)
+        inputs = read_inputs(options.paths, effort, progress)
     packages = [package for item in inputs for package in item.packages]
     problems = [problem for item in inputs for problem in item.problems]
     found = [report for package in packages for report in reports(package)]

@@ -3,13 +3,15 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
-from .._formats.any_file import LOOSE_FORMS, why_it_stays_whole
+from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu.file_names import naming
 from .._gpu.targets import Target, in_order, serves, spelled
 from .._inventory.inputs import Input
-from .._inventory.package import Package
+from .._inventory.package import File, Package
+from .._thin import forecast
 from . import terminal
 from .terminal import coloured, safe, size_text
 
@@ -92,49 +94,54 @@ def _notes(contents: Contents) -> Iterator[str]:
 
 
 def _summary(package: Package) -> Iterator[str]:
-    by_layout = _sizes_by_layout(package)
-    sizes = sum(by_layout.values(), Counter())
-    units = [unit for _, contents in package.readable() for unit in contents.units]
-    code = [each for unit in units for each in unit.code]
+    files = [package.files[names[0]] for names in forecast.names_of_each_file(package)]
+    loose, linked = _sizes(files)
+    sizes = loose + linked
     if not sizes.total():
         return
-    total = max(sum(file.size for file in package.files.values()), sizes.total())
+    total = max(sum(file.size for file in files), sizes.total())
+    found = [file.contents for file in files if file.contents and file.contents.units]
+    fat = [contents for contents in found if len({target.processor for target in contents.targets}) > 1]
+    thin = forecast.savings(package, sizes)
     width = max(map(len, sizes))
     for processor in map(str, in_order(map(Target, sizes))):
         bar = "#" * max(1, round(_BAR_WIDTH * sizes[processor] / max(sizes.values())))
         padding = " " * (_BAR_WIDTH - len(bar))
         size = f"{coloured(bar, terminal.BLUE)}{padding} {size_text(sizes[processor]):>9}"
-        yield f"{processor:{width}}  {size}  {', '.join(_savings(by_layout, processor, total))}".rstrip()
+        savings = {"a split": _for_others(loose, processor), "thin": thin.get(processor, 0)}
+        if any(not contents.thin_savings and not forecast.is_compressed(contents) for contents in fat):
+            savings["a per-target build"] = _for_others(sizes, processor)
+        yield f"{processor:{width}}  {size}  {', '.join(_promises(savings, total))}".rstrip()
+    code = [each for contents in found for unit in contents.units for each in unit.code]
     debug_share = sum(each.debug_size for each in code) / max(sum(each.size for each in code), 1)
+    if thin and any(map(forecast.is_compressed, fat)):
+        yield "What thin saves in compressed bundles is not counted: dh-rocm thin --no-act measures it."
     for_gpus = f"{size_text(sizes.total())} of {size_text(total)} is for GPUs"
     yield f"{for_gpus}; {debug_share:.0%} of the code is debug information"
 
 
-def _sizes_by_layout(package: Package) -> dict[str, Counter[str]]:
-    """Each processor's bytes, under the first layout that spares another GPU's user those bytes."""
-    split: Counter[str] = Counter()
-    by_layout = {"a split": split, "thin": Counter(), "a per-target build": Counter()}
-    for _, contents in package.readable():
-        layout = "a per-target build" if why_it_stays_whole(contents) else "thin"
-        if contents.form in LOOSE_FORMS and len({target.processor for target in contents.targets}) == 1:
-            layout = "a split"
+def _sizes(files: list[File]) -> tuple[Counter[str], Counter[str]]:
+    """Returns each processor's bytes in files of its own, which a split moves, and in all the others."""
+    loose: Counter[str] = Counter()
+    linked: Counter[str] = Counter()
+    for contents in filter(None, (file.contents for file in files)):
+        is_loose = contents.form in LOOSE_FORMS and len({target.processor for target in contents.targets}) == 1
         for target, size in contents.stored_sizes().items():
-            by_layout[layout][target.processor] += size
-    with_code = set().union(*by_layout.values())
-    for file in package.files.values():  # Tensile's data files go with their kernels
+            (loose if is_loose else linked)[target.processor] += size
+    with_code = {*loose, *linked}
+    for file in files:  # Tensile's data files go with their kernels
         named = naming(file.path) if file.contents is None else None
         if named and len(named.processors) == 1 and named.processors <= with_code:
-            split[min(named.processors)] += file.size
-    return by_layout
+            loose[min(named.processors)] += file.size
+    return loose, linked
 
 
-def _savings(by_layout: dict[str, Counter[str]], processor: str, total: int) -> Iterator[str]:
-    """Each layout also saves what those before it do."""
-    saved = 0
-    for layout, sizes in by_layout.items():
-        # Thinning also drops a generic target's code, where the GPU has its own.
-        has_own = layout == "thin" and processor in sizes
-        needed = {processor} if has_own else {other for other in sizes if serves(other, processor)}
-        if more := sum(size for other, size in sizes.items() if other not in needed):
-            saved += more
+def _for_others(sizes: Counter[str], processor: str) -> int:
+    return sum(size for other, size in sizes.items() if not serves(other, processor))
+
+
+def _promises(savings: dict[str, int], total: int) -> Iterator[str]:
+    """Yields each layout's saving, unless that is the same as the one before."""
+    for (_, before), (layout, saved) in pairwise([("", 0), *savings.items()]):
+        if saved not in (0, before):
             yield f"{layout} saves {size_text(saved)} ({saved / total:.0%})"

@@ -1,11 +1,13 @@
 """What the readers find in one file."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .._errors import FormatError
 from .._gpu.kernel_stores import StoreUse
 from .._gpu.targets import Target, in_order
 from . import limits
+from .window import Window
 
 
 class Effort(NamedTuple):
@@ -15,6 +17,7 @@ class Effort(NamedTuple):
     whole_payloads: bool = False
     kernels: bool = False  # each code object's kernels, and whether it can be loaded
     keeps_names: bool = False  # of those kernels, which for a large package take much memory
+    while_open: "Callable[[Window, Contents], None] | None" = None  # is given each sound file with device code
 
     @property
     def reads_sections(self) -> bool:
@@ -101,6 +104,7 @@ class Contents:
         self.kpack_name: str | None = None
         self.kpack_paths: list[str] = []
         self.thin_members: list[str] = []
+        self.thin_savings: dict[str, int] = {}  # in bytes, by the processor that is kept, if that was rehearsed
         self.breaks_strip = False
         self.breaks_dwz = False
         self.member = ""  # the archive member being read

@@ -115,6 +115,8 @@ def _contents(path: str, window: Window, effort: Effort) -> Contents:
     is_sound_library = effort.kernels and contents.is_linked and not contents.error
     if is_sound_library and (store := store_of_library([contents.soname, os.path.basename(path)])):
         contents.store = read_store_use(window, store)
+    if effort.while_open and contents.units and not contents.error:
+        effort.while_open(window, contents)
     return contents
 
 

@@ -56,10 +56,21 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     if any(is_excluded(path) for path, _ in package.readable()):
         with_excluded = _findings(package, targets, lambda path: path in tableless)
         doubts += [item for item in with_excluded if item.tag in _STOPPING]
-    return _sort_files(package, targets, is_excluded)._replace(warnings=list(map(_line, doubts)))
+    return sort_files(package, targets, is_excluded)._replace(warnings=list(map(_line, doubts)))
 
 
-def _sort_files(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool]) -> Selection:
+def accepted_targets(package: Package, targets: Sequence[Target]) -> list[Target]:
+    """Returns those of the targets that `select` would not refuse, if it were given each alone."""
+    tableless = _without_section_table(package)
+    faults = [item for item in _findings(package, targets, tableless.__contains__) if item.tag in _STOPPING]
+    if any(item.tag != "missing-target" for item in faults):
+        return []
+    return [target for target in targets if not any(str(target) in item.targets for item in faults)]
+
+
+def sort_files(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool]) -> Selection:
+    """Returns the selection for a package that is known to be sound."""
+
     def is_needed(meant_for: frozenset[str]) -> bool:
         return any(
             serves(code, each.processor) or serves(each.processor, code) for code in meant_for for each in targets

@@ -10,6 +10,7 @@ import pytest
 import zstandard
 from support import synthetic
 from support.commands import environment, inspect, run, snapshot, write_tree
+from support.compilers import KERNEL
 from support.packages import make_changes, make_deb
 
 import dh_rocm
@@ -114,7 +115,8 @@ def test_the_saving_names_its_layout(cc, tmp_path):
         return re.findall(r"(a split|thin|a per-target build) saves", line)
 
     assert layouts({"k_gfx90a.co": cc.bare("gfx90a"), "k_gfx1030.co": cc.bare("gfx1030")}) == ["a split"]
-    assert layouts({"lib.so": cc.library(cc.hip())}) == ["a split", "thin"]
+    large = cc.source(KERNEL + "__attribute__((device, used)) int table[10000] = {1};")
+    assert layouts({"lib.so": cc.library(large)}) == ["a split", "thin"]
     assert layouts({"lib.o": cc.hip()}) == ["a split", "thin", "a per-target build"]
 
 

@@ -1,6 +1,8 @@
 """The rewriter, on the output of real linkers."""
 
 import json
+import os
+import re
 import struct
 
 import pytest
@@ -10,6 +12,7 @@ from support.compilers import NEWEST
 from support.runtime import V4
 from support.thin import Linker, units
 
+from dh_rocm._cli.terminal import size_text
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target
 from dh_rocm._rewrite.bundles import Wanted
@@ -230,3 +233,35 @@ def test_a_file_that_does_not_verify_or_shrink_stays_whole_and_the_rest_is_thinn
     for folder in (tree, tmp_path / "copy"):
         assert ((folder / "patched").read_bytes(), (folder / "static").read_bytes()) == (data, static.read_bytes())
         assert sorted(path.name for path in folder.iterdir()) == ["lib.so", "patched", "static"]
+
+
+def promised(path):
+    """What inspect says that thinning for gfx90a saves."""
+    (line,) = [line for line in run("dh-rocm", "inspect", path).stdout.splitlines() if re.match(" *gfx90a +#", line)]
+    return "".join(re.findall(r"thin saves ([\d.]+ \w+)", line))
+
+
+@pytest.mark.parametrize("how", ["folder", "tarball"])
+def test_inspect_promises_what_thin_delivers(cc, linker, tmp_path, how):
+    files = {
+        "lib.so": linker.link("-shared"),
+        "relocs.so": linker.link("-shared", "-Wl,--emit-relocs"),
+        "miopen/db/gfx1030.kdb": "data" * 20_000,
+        "notes-gfx1030": "text" * 30_000,
+    }
+    tree = write_tree(tmp_path / "tree", files)
+    os.link(tree / "lib.so", tree / "twin.so")
+
+    def given():
+        run("tar", "-cf", tmp_path / "tree.tar", "-C", tree, ".")
+        return tree if how == "folder" else tmp_path / "tree.tar"
+
+    report = json.loads(run("dh-rocm", "thin", "--targets=gfx90a", "--json", "-o", tmp_path / "out", given()).stdout)
+    assert promised(given()) == size_text(report["size_before"] - report["size_after"])
+    write_tree(tree, {"other.so": cc.library(cc.hip("gfx1030"))})  # thin would now refuse
+    assert promised(given()) == ""
+
+
+def test_inspect_promises_nothing_of_compressed_bundles(cc, linker, tmp_path):
+    fat = linker.link("-shared", objects=units(cc, tmp_path, "gfx90a gfx1030", "--offload-compress", count=1))
+    assert (promised(fat), "--no-act measures it" in run("dh-rocm", "inspect", fat).stdout) == ("", True)
