@@ -52,8 +52,9 @@ CHECK = Command(
     (
         "With no PATH, this is the check step of the rocm sequence: it judges the package trees against the source's "
         "targets, and sets X-ROCm-GPU-Architecture to what it measures.",
-        "With paths, it checks files, folders, .deb and .changes files, anywhere. The expected targets are those of "
-        "--targets, else those of the package's field, else every target that the input holds.",
+        "With paths, it checks files, folders, wheels, zip files, tarballs, .deb and .changes files, anywhere. The "
+        "expected targets are those of --targets,"
+        " else those of the package's field, else every target that the input holds.",
         "For a program, it also checks the libraries that the loader would find. With --installed, it checks packages "
         "through their ordinary paths, against this machine's GPUs or, with none, against their own targets.",
         "In a build, and with --load, the installed HIP runtime also loads the code on a stand-in for each GPU, and "
@@ -123,7 +124,7 @@ RUN = Command(
 )
 INSPECT = Command(
     "dh-rocm inspect",
-    "show the AMD GPU code in files, folders and packages",
+    "show the AMD GPU code in files, folders and archives",
     ("Lists the targets of each file, with no verdict. It exits 1 where device code is unreadable.",),
     (_JSON, _DEEP),
     "+",
@@ -131,18 +132,20 @@ INSPECT = Command(
 )
 THIN = Command(
     "dh-rocm thin",
-    "copy a file, folder or .deb with only some GPUs' code",
+    "copy a file, folder or archive with only some GPUs' code",
     (
         "Takes the other GPUs' code out of shared libraries, programs and bundles, and leaves out their loose kernels. "
         "Each new file is read back and verified before it gets its name. A .deb becomes a package that can be "
-        "installed in place of the original.",
+        "installed in place of the original, and a wheel gets a new RECORD.",
         "A file that cannot be taken apart stays whole, and the report says why. If a file is damaged or lacks a "
-        "target, nothing is written.",
+        "target, nothing is written. A file that only names another GPU stays, and is listed.",
     ),
     (
         Option(("--targets",), "Keep the code for these targets; 'native' stands for this machine's GPUs.", "LIST"),
-        Option(("-o", "--output"), "Write the result here. A file or a .deb may be written into a folder.", "OUTPUT"),
-        Option(("--in-place",), "Change the file or folder itself."),
+        Option(
+            ("-o", "--output"), "Write the result here. A file or an archive may be written into a folder.", "OUTPUT"
+        ),
+        Option(("--in-place",), "Change the input itself."),
         Option(("-X", "--exclude"), "Leave files whose path contains ITEM as they are.", "ITEM", repeats=True),
         Option(("--cross-mounts",), "Also go into the file systems that are mounted below a folder."),
         Option(("--no-act",), "Write nothing, and say what would be done."),
