@@ -6,7 +6,7 @@ SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr cp2k gloo rocthrust rocfft load-archive bench llvm-tables fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr cp2k gloo rocthrust rocfft load-archive real-trees bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -85,6 +85,10 @@ rocfft: deb ## The same for unstable's rocfft, as far as one kernel
 load-archive: deb ## Have unstable's runtime load rocBLAS, hipBLASLt, rocRAND and ggml
 	@.ci/setup test chroot
 	.ci/in-chroot sid '' tests/system/load-archive
+
+real-trees: ## Check, thin and split Debian's rocBLAS, and check and thin two wheels from PyPI
+	@.ci/setup test bench
+	cd tests && python -m system.real_trees
 
 bench: deb ## Print the ratios in docs/performance.md; PARTS='read split' picks some
 	@.ci/setup bench chroot

@@ -53,8 +53,8 @@ CHECK = Command(
         "With no PATH, this is the check step of the rocm sequence: it judges the package trees against the source's "
         "targets, and sets X-ROCm-GPU-Architecture to what it measures.",
         "With paths, it checks files, folders, wheels, zip files, tarballs, .deb and .changes files, anywhere. The "
-        "expected targets are those of --targets,"
-        " else those of the package's field, else every target that the input holds.",
+        "expected targets are those of --targets, else those of the package's field, else every target that the input "
+        "holds.",
         "For a program, it also checks the libraries that the loader would find. With --installed, it checks packages "
         "through their ordinary paths, against this machine's GPUs or, with none, against their own targets.",
         "In a build, and with --load, the installed HIP runtime also loads the code on a stand-in for each GPU, and "

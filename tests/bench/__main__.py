@@ -7,6 +7,7 @@ PARTS = {
     "read": reading.read,
     "deep": reading.deep,
     "deb": reading.debs,
+    "wheel": reading.wheels,
     "thin": reading.thin,
     "load": building.load,
     "split": building.split,

@@ -1,5 +1,6 @@
 import statistics
 import subprocess
+import sys
 import time
 from typing import NamedTuple
 
@@ -42,12 +43,14 @@ def show(label, cost, peer, goal):
     print(f"{label:44} {ratio:30} {cost.megabytes:5.0f} MB   goal: {goal}", flush=True)
 
 
-def download(package):
-    """From unstable, with a private apt state."""
+def download(package, suite="sid"):
+    """With a private apt state."""
     if not list(WORK.glob(f"{package}_*.deb")):
         mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()[0]
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        write_tree(WORK, {"sources.list": f"deb [signed-by={keyring}] {mirror} sid main\n", "lists/partial/.keep": ""})
+        write_tree(
+            WORK, {"sources.list": f"deb [signed-by={keyring}] {mirror} {suite} main\n", "lists/partial/.keep": ""}
+        )
         options = [
             f"Dir::Etc::SourceList={WORK}/sources.list",
             "Dir::Etc::SourceParts=-",
@@ -55,12 +58,20 @@ def download(package):
         ]
         apt = ["apt-get", *(word for option in [*options, f"Dir::Cache={WORK}"] for word in ("-o", option))]
         run(*apt, "update")
-        run(*apt, "download", f"{package}/sid", cwd=WORK)
+        run(*apt, "download", f"{package}/{suite}", cwd=WORK)
     return next(WORK.glob(f"{package}_*.deb"))
 
 
-def unpacked(package):
+def wheel(project):
+    """The newest on PyPI for this Python."""
+    pattern = f"{project.replace('-', '_')}-*.whl"
+    if not list(WORK.glob(pattern)):
+        run(sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", WORK, project)
+    return next(WORK.glob(pattern))
+
+
+def unpacked(package, suite="sid"):
     if not (WORK / package).exists():
-        run("dpkg-deb", "-x", download(package), WORK / "unpacking")
+        run("dpkg-deb", "-x", download(package, suite), WORK / "unpacking")
         (WORK / "unpacking").rename(WORK / package)
     return WORK / package

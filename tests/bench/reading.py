@@ -1,10 +1,13 @@
+import sys
 from functools import partial
 
 from support.commands import REPOSITORY, run, write_tree
 
-from .measure import WORK, download, once, show, side_by_side, unpacked
+from .building import scratch
+from .measure import WORK, download, once, show, side_by_side, unpacked, wheel
 
 PACKAGES = ("libggml0-backend-hip", "librocblas4", "libhipblaslt1")
+WHEELS = ("cupy-rocm-5-0", "cupy-rocm-7-0")
 
 
 def read():
@@ -43,6 +46,18 @@ def debs():
         commands = [["dpkg-deb", "--fsys-tarfile", deb], ["dh-rocm", "inspect", "--json", deb]]
         peer, cost = side_by_side([partial(once, command) for command in commands], 5)
         show(f"inspect --json {deb.name.partition('_')[0]}.deb", cost, peer, "1.3 x, 256 MB")
+
+
+def wheels():
+    print("Against python -m zipfile -e:")
+    for packed in map(wheel, WHEELS):
+
+        def unpacking(packed=packed):
+            return once([sys.executable, "-m", "zipfile", "-e", packed, scratch()])
+
+        peer, cost = side_by_side([unpacking, partial(once, ["dh_rocm_check", packed])], 7)
+        show(f"dh_rocm_check {packed.name.partition('-cp')[0]}", cost, peer, "1.3 x")
+    scratch()
 
 
 def thin():

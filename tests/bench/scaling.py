@@ -4,7 +4,7 @@ import gzip
 import shutil
 from functools import partial
 
-from support import synthetic
+from support import archives, synthetic
 from support.commands import write_tree
 from support.packages import Source, make_deb, split_stanza
 
@@ -35,6 +35,11 @@ def targets(folder, factor):
 
 def files(folder, factor):
     return partial(once, ["dh_rocm_check", make_deb(write_tree(folder, {}), "many", kernels(2000 * factor))])
+
+
+def members(folder, factor):
+    write_tree(folder, {archives.WHEEL: archives.wheel(kernels(2000 * factor))})
+    return partial(once, ["dh_rocm_check", folder / archives.WHEEL])
 
 
 def indexes(folder, factor):
@@ -85,6 +90,7 @@ def scale():
         ("check: 2,000 bundles against 200", bundles, "10 x, 64 MB"),
         ("check: 100 targets against 10", targets, "10 x, 64 MB"),
         ("check: a .deb of 20,000 files against 2,000", files, "10 x, 256 MB"),
+        ("check: a wheel of 20,000 files against 2,000", members, "12 x"),
         ("check: 100,000 kernels against 10,000", symbols, "10 x"),
         ("check: 10,000 indexed names against 1,000", indexes, "10 x"),
         ("check: 2,000 .gz kernels against 200", wrapped, "10 x"),
