@@ -1,11 +1,13 @@
 """Tells the kinds of archive apart, also those that are not read, so that none passes for a file without code."""
 
 from . import limits
+from .window import Window
 
 SNIFFED_SIZE = 512  # a tar archive's magic is at byte 257
 ZIP = "zip file"
 TAR = "tarball"
 DEB = "Debian package"
+_ZIP_END_SIZE = 22
 
 # The offset of each kind's magic, and the magic.
 _KINDS = (
@@ -37,7 +39,14 @@ _SUFFIXES = {
 
 def archive_kind(head: bytes) -> str:
     """Returns what a file's first bytes say that it is. Empty if that is no archive."""
+    if head.startswith(b"#!") and b"\nPK\3\4" in head:  # as Python's zipapp writes
+        return ZIP
     return next((kind for kind, offset, magics in _KINDS if head.startswith(magics, offset)), "")
+
+
+def ends_as_a_zip_file(window: Window) -> bool:
+    """A zip file is read from its end, so it may follow a program or a script."""
+    return window.peek(window.size - _ZIP_END_SIZE, 4) == b"PK\5\6"
 
 
 def archive_kind_by_name(path: str) -> str:

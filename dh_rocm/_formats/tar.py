@@ -1,5 +1,6 @@
 """One pass over a compressed tar archive, with nothing unpacked to its own path."""
 
+import os
 import tarfile
 from collections.abc import Iterator
 from typing import IO, Any, cast
@@ -9,6 +10,11 @@ from . import limits
 from .archives import unpacked_limit
 from .compression import decompressed, require_whole_frames
 from .window import Window
+
+GNU_FOLDER = b"D"  # of an incremental archive. Its data lists what the folder held
+GNU_EXTRAS = (GNU_FOLDER, b"V")  # V is the archive's label
+_MAGIC_OFFSET = 257
+_PREFIX = slice(345, 500)
 
 
 class TarStream:
@@ -28,6 +34,9 @@ class TarStream:
             count = name_bytes = 0
             while (member := archive.next()) is not None:
                 count += 1
+                self._mend_name(member)
+                if member.type not in (*tarfile.SUPPORTED_TYPES, *GNU_EXTRAS):
+                    raise FormatError(f"{member.name} is of a kind that is not read, such as a part of another volume")
                 limits.enforce(count, limits.FILES_PER_CONTAINER, "the number of files in the archive")
                 limits.enforce(len(member.name), limits.NAME_LENGTH, "the length of a file's name")
                 name_bytes += len(member.name) + len(member.linkname)
@@ -47,6 +56,12 @@ class TarStream:
                 raise FormatError("the tar archive has data after its end")
             self.seek(self._position + len(self._piece))
         require_whole_frames(self._window)
+
+    def _mend_name(self, member: tarfile.TarInfo) -> None:
+        """GNU tar may keep a time where other formats have the start of a name, and tarfile takes it for that."""
+        header = self._last_read
+        if header.startswith(tarfile.GNU_MAGIC, _MAGIC_OFFSET) and (time := header[_PREFIX].partition(b"\0")[0]):
+            member.name = member.name.removeprefix(f"{os.fsdecode(time)}/")
 
     def take(self, size: int) -> Iterator[memoryview]:
         while size:

@@ -19,6 +19,8 @@ _ENTRY_MAGIC = b"PK\1\2"
 _LOCAL_HEADER_SIZE = 30
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800
 _UNIX = 3
+_EXTRA_HEADER = struct.Struct("<HH")
+_ZIP64 = 1
 _PIECE_SIZE = 1 << 18
 
 
@@ -31,6 +33,10 @@ class Zip:
         file.is_at_the_table = False
         self.comment = self._archive.comment
         self.members = self._archive.infolist()
+        # A script that runs the rest, in a file from zipapp.
+        self.preamble = window.part(
+            0, min((each.header_offset for each in self.members), default=0), "its first member"
+        )
         limits.enforce(sum(each.file_size for each in self.members), unpacked_limit(window.size), "its unpacked size")
         for member in self.members:
             limits.enforce(len(member.filename), limits.NAME_LENGTH, "the length of a member's name")
@@ -60,6 +66,22 @@ def name_of(member: zipfile.ZipInfo) -> str:
         with suppress(UnicodeError):
             return member.filename.encode("cp437").decode()
     return member.filename
+
+
+def has_unicode_name(member: zipfile.ZipInfo) -> bool:
+    """Returns whether zipfile can write the member's name again with the same meaning."""
+    return member.filename.isascii() or bool(member.flag_bits & _IS_UTF8) or name_of(member) != member.filename
+
+
+def extra_fields(member: zipfile.ZipInfo) -> bytes:
+    """Returns its owner, its exact times and the like, less the sizes and the offset of ZIP64."""
+    kept, rest = b"", member.extra
+    while len(rest) >= _EXTRA_HEADER.size:
+        kind, size = _EXTRA_HEADER.unpack_from(rest)
+        field, rest = rest[: _EXTRA_HEADER.size + size], rest[_EXTRA_HEADER.size + size :]
+        if kind != _ZIP64:
+            kept += field
+    return kept
 
 
 def is_link(member: zipfile.ZipInfo) -> bool:

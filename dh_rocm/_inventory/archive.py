@@ -60,17 +60,20 @@ def _refuse_a_mere_wrapping(package: Package) -> None:
 
 
 def add_tar_members(stream: "TarStream", package: Package, effort: Effort, progress: Progress | None) -> None:
+    from .._formats.tar import GNU_FOLDER
+
     seen = set()
     with Spool() as spool, Jobs() as jobs:
         for member in stream.members():
             path = inner_path(member.name)
-            if path in seen and not member.isdir():  # the later one wins, as when it is unpacked
+            if member.isdir() or member.type == GNU_FOLDER:
+                package.folders.add(path)
+                continue
+            if path in seen:  # the later one wins, as when it is unpacked
                 jobs.finish()
                 package.repeated.append(path)
             seen.add(path)
-            if member.isdir():
-                package.folders.add(path)
-            elif member.issym():
+            if member.issym():
                 package.add(File(path, 0, link=member.linkname))
             elif member.islnk():
                 jobs.finish()

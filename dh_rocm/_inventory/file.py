@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._errors import FormatError
 from .._formats import limits
-from .._formats.any_file import HEAD_SIZE, LOOSE_FORMS, form_of, is_wrapped, read_contents, read_wrapped
-from .._formats.archives import SNIFFED_SIZE, TAR, archive_kind, archive_kind_by_name
+from .._formats.any_file import HEAD_SIZE, HOST_ELF, LOOSE_FORMS, form_of, is_wrapped, read_contents, read_wrapped
+from .._formats.archives import SNIFFED_SIZE, TAR, archive_kind, archive_kind_by_name, ends_as_a_zip_file
 from .._formats.compressed_bundle import MAGIC as COMPRESSED
 from .._formats.compression import head_inside
 from .._formats.host_elf import read_store_use
@@ -73,6 +73,8 @@ def kind_inside(path: str, head: bytes | None) -> str:
         return ""
     if head is None:
         return DAMAGED
+    if is_wrapped(head):
+        return "file that is compressed twice"
     kind = archive_kind(head) or form_of(head[:HEAD_SIZE])
     if kind in ("", *LOOSE_FORMS):
         return ""
@@ -89,7 +91,8 @@ def from_window(path: str, window: Window, effort: Effort) -> File:
                 metadata=window.peek(0, limits.MIB).partition(b"\n\n")[0]
             )
         if form_of(head[:HEAD_SIZE]):
-            kind = _if_it_matters(path, archive_kind(head))
+            has_zip = form_of(head) == HOST_ELF and ends_as_a_zip_file(window)
+            kind = _if_it_matters(path, "program with a zip file" if has_zip else archive_kind(head))
             return File(path, window.size, _contents(path, window, effort), archive=kind)
         if _may_wrap_a_kernel(path, head):
             inside = head_inside(window)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import InputError
 from .._formats import any_file
-from .._formats.any_file import HEAD_SIZE, LOOSE_FORMS, form_of
-from .._formats.archives import DEB, SNIFFED_SIZE, TAR, ZIP, archive_kind, archive_kind_by_name
+from .._formats.any_file import HEAD_SIZE, LOOSE_FORMS, form_of, is_wrapped
+from .._formats.archives import DEB, SNIFFED_SIZE, TAR, ZIP, archive_kind, archive_kind_by_name, ends_as_a_zip_file
 from .._formats.compression import head_inside
 from .._formats.model import Effort
 from .._formats.window import Window
@@ -163,6 +163,8 @@ def _kind_of(path: str, window: Window) -> str:
     head = window.peek(0, SNIFFED_SIZE)
     if archive_kind(head) or form_of(head[:HEAD_SIZE]):
         return archive_kind(head)
+    if not is_wrapped(head) and ends_as_a_zip_file(window):
+        return ZIP
     inside = head_inside(window)
     if inside and form_of(inside[:HEAD_SIZE]) in LOOSE_FORMS:
         return ""

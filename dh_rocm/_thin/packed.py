@@ -22,9 +22,9 @@ Chunks = Iterable[bytes | memoryview]
 
 class Repacker(ABC):
     def __init__(self, package: Package, selection: Selection, progress: Progress | None) -> None:
-        if package.repeated:
-            raise Error(f"{package.origin} holds {package.repeated[0]} twice. Unpack it, and thin the folder.")
         self._package = package
+        if package.repeated:
+            raise self._refusal(f"it holds {package.repeated[0]} twice")
         self._progress = progress or (lambda _: None)
         self._file = os.path.realpath(package.origin)
         self._stamp = disk.stamp(self._file)
@@ -50,6 +50,9 @@ class Repacker(ABC):
             self.write(draft)
             disk.make_replacement(self._file, draft)
             disk.require_unchanged(self._file, self._stamp)
+
+    def _refusal(self, cause: str) -> Error:
+        return Error(f"{self._package.origin} was not thinned: {cause}. Unpack it, and thin the folder.")
 
     @contextmanager
     def _thin_or_whole(self, path: str, window: Window) -> Iterator[Window]:

@@ -115,6 +115,7 @@ def test_a_damaged_one_is_an_error_with_a_remedy(tmp_path, name):
         ("a", b"7z\xbc\xaf\x27\x1c" + bytes(100), "7-Zip archive"),
         ("a", gzip.compress(b"0707010" + bytes(200)), "compressed cpio archive"),
         ("lib.so.gz", gzip.compress(synthetic.host_elf(GOOD)), "compressed ELF file"),
+        ("a", gzip.compress(gzip.compress(synthetic.tar({"k": GOOD}))), "compressed twice"),
         ("a.run", b"#!/bin/sh\n", "installer"),
         ("image.tar", synthetic.tar({"blobs/0f": synthetic.tar({"k": GOOD}), "index.json": b"{}"}), "docker export"),
         ("a.conda", zipped({"pkg.tar.zst": zstandard.compress(synthetic.tar({"k": GOOD}))}), "other archives"),
@@ -137,6 +138,14 @@ def test_an_archive_inside_the_input_is_named_and_never_counts_as_no_code(tmp_pa
     assert check(make_deb(tmp_path, "unrelated", inner)) == []
     (found,) = check(make_deb(tmp_path, "declared", inner, f"{FIELD}: gfx90a\n"))
     assert ("opt/kernels.tar.xz" in found["cause"], "backend" in found["cause"]) == (True, False)
+
+
+def test_a_zip_file_may_follow_a_script_or_a_program(cc, tmp_path):
+    starts = {"app": b"#!/usr/bin/python3\n", "long": b"text\n" * 500, "program": cc.c("int main() {}").read_bytes()}
+    write_tree(tmp_path, {name: start + zipped({"k": GOOD}) for name, start in starts.items()})
+    assert list(inspect(tmp_path / "app")) == list(inspect(tmp_path / "long")) == ["k"]
+    assert brief(check("--targets=gfx90a", tmp_path / "program")) == ["unreadable-device-code gfx90a", "unread-archive"]
+    assert check(tmp_path)[0]["paths"] == ["app", "program"]
 
 
 def test_a_folder_of_wheels_is_read_as_a_folder_of_debs_is(tmp_path):

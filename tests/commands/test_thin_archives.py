@@ -11,6 +11,13 @@ from support.archives import RECORD, WHEEL, record_line, wheel, zipped
 from support.commands import check, inspect, run, snapshot, write_tree
 from support.runtime import V4, linked, loaded
 
+from dh_rocm._errors import Error
+from dh_rocm._formats.model import Effort
+from dh_rocm._gpu.targets import Target
+from dh_rocm._inventory.inputs import read_one
+from dh_rocm._thin import archives
+from dh_rocm._thin.selection import select
+
 
 def thin(*arguments, **options):
     return run("dh-rocm", "thin", "--targets=gfx90a", *arguments, **options)
@@ -77,3 +84,42 @@ def test_archives_that_are_not_thinned_are_named(cc, files, tmp_path):
     assert f"{WHEEL} is left alone: it is an archive" in thin("--in-place", tree).stdout
     twice = write_tree(tmp_path, {"twice.tar": synthetic.tar({"k": b"", "./k": cc.hip().read_bytes()})}) / "twice.tar"
     assert "holds k twice. Unpack it" in thin("--in-place", twice, status=1).stderr
+
+
+def test_gnu_tars_incremental_archives_are_read_and_never_damaged(files, tmp_path):
+    tree = write_tree(tmp_path / "tree", files)
+    run("tar", "--incremental", "-cf", tmp_path / "whole.tar", "-C", tree, "pkg")
+    run("tar", "--incremental", "-cf", tmp_path / "files.tar", "-C", tree, *files)
+    assert inspect(tmp_path / "whole.tar") == inspect(tmp_path / "files.tar") == inspect(tree)
+    before = snapshot(tmp_path)
+    assert "incremental" in thin("--in-place", tmp_path / "whole.tar", status=1).stderr
+    assert snapshot(tmp_path) == before
+    thin("--in-place", tmp_path / "files.tar")
+    assert "pkg/_ext.so" in run("tar", "-tf", tmp_path / "files.tar").stdout.splitlines()
+
+
+def test_an_archive_that_does_not_read_back_replaces_nothing(files, tmp_path, monkeypatch):
+    path = write_tree(tmp_path, {"a.zip": zipped(files)}) / "a.zip"
+    before, package = snapshot(tmp_path), read_one(str(path), Effort(kernels=True))
+    monkeypatch.setattr(archives, "_add", lambda *_: [])
+    with pytest.raises(Error, match="did not verify"):
+        archives.ThinZip(package, select(package, [Target("gfx90a")], lambda _: False, ""), None).replace()
+    assert snapshot(tmp_path) == before
+
+
+def test_a_zip_files_script_and_extra_fields_stay_and_a_name_is_never_changed(files, tmp_path):
+    app = write_tree(tmp_path / "app", files | {"__main__.py": "print('ran')"})
+    run(sys.executable, "-m", "zipapp", app, "-p", sys.executable, "-o", tmp_path / "fat")
+    thin("-o", tmp_path / "thin", tmp_path / "fat")
+    assert (run(tmp_path / "thin").stdout, inspect(tmp_path / "thin")["pkg/_ext.so"]["targets"]) == (
+        "ran\n",
+        ["gfx90a"],
+    )
+    owned = zipfile.ZipInfo("latX")
+    owned.extra = b"ux\7\0\1\2\xd2\4\2\xd2\4"
+    data = zipped(files | {owned: "text"})
+    write_tree(tmp_path, {"owned.zip": data, "latin.zip": data.replace(b"latX", b"lat\xe9")})
+    thin("--in-place", tmp_path / "owned.zip")
+    with zipfile.ZipFile(tmp_path / "owned.zip") as archive:
+        assert archive.getinfo("latX").extra == owned.extra
+    assert "not in UTF-8. Unpack it" in thin("--in-place", tmp_path / "latin.zip", status=1).stderr

@@ -120,7 +120,8 @@ class _Batch:
             own = rows[position].covered if subject.may_have_code() else None
             note = Note.IN_LIBRARIES if own is None else None
             rows[position] = Row(subject.name, asked, reach.narrowed(own), note)
-            return [item for item in findings if item.tag not in ("no-device-code", "host-only")]
+            lacks_code = ("no-device-code", "unreadable-device-code", "host-only")
+            return [item for item in findings if item.path or item.tag not in lacks_code]
         if reach.uses_rocm and rows[position].note is Note.NO_CODE:
             rows[position] = Row(subject.name, [], [], Note.HOST_ONLY)
             return [item for item in findings if item.tag != "no-device-code"]
