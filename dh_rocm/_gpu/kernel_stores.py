@@ -12,6 +12,7 @@ class Store(NamedTuple):
 
     library: str
     data: str  # a pattern for the paths of the generated files that go with one GPU's kernels
+    data_is_beside_kernels: bool = False  # so that a file of such a name is somebody's own anywhere else
     soname: str = ""  # without "lib" and ".so"
     signs: tuple[bytes, ...] = ()  # only a build that holds one of these strings has a store
     folders: tuple[str, ...] = ()  # from the library's own folder. It takes the first that exists
@@ -43,7 +44,8 @@ TENSILE_INDEXES = tuple(
 )
 _TENSILE = Store(
     "Tensile",
-    data=r"(^|/)Tensile(Lite)?Library[^/]*\.(dat|yaml)(\.(zlib|gz|xz|zst))?$",
+    data=r"(^|/)Tensile(Lite)?Library(_[^/]*)?\.(dat|yaml)(\.(zlib|gz|xz|zst))?$",
+    data_is_beside_kernels=True,
     signs=(TENSILE_PREFIX.encode(),),
     names_more_folders=True,
     gpu_folders=("{gpu}-xnack{xnack}", "{gpu}"),
@@ -88,7 +90,7 @@ STORES = (
     # It compiles what its databases lack, so it needs none of them.
     Store(
         "MIOpen",
-        data=r"(^|/)miopen/db/gfx[^/]*\.(kdb|db|db\.txt|fdb\.txt|model)(\.bz2)?$",
+        data=r"(^|/)miopen/db/gfx[^/]*\.(kdb|db|db\.txt|fdb\.txt|k?tn\.model)(\.bz2)?$",
         soname="MIOpen",
         signs=(b"miopen/db",),
         folders=("../share/miopen/db", "../../share/miopen/db"),
@@ -107,9 +109,10 @@ def store_of_library(names: Iterable[str]) -> Store | None:
     return None
 
 
-def is_store_data(path: str) -> bool:
+def is_store_data(path: str, *, is_beside_kernels: bool = True) -> bool:
     """Returns whether a file is one that a library's build generates for its store."""
-    return any(re.search(pattern, path) for pattern in {store.data for store in STORES})
+    patterns = {store.data for store in STORES if is_beside_kernels or not store.data_is_beside_kernels}
+    return any(re.search(pattern, path) for pattern in patterns)
 
 
 def names_for(patterns: Iterable[str], processor: str, xnack: str = "") -> list[str]:

@@ -1,11 +1,12 @@
 """Which GPUs have a use for each file of a package."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 from .._formats.any_file import LOOSE_FORMS
-from .._gpu.file_names import naming
+from .._gpu.file_names import naming, processors_in
 from .._layout.paths import link_target, parents
 from .._system.root import LONGEST_CHAIN
 from .package import File
@@ -16,10 +17,14 @@ _ALWAYS_SHARED = ("DEBIAN/", "usr/include/", "usr/share/doc/", "usr/share/man/",
 Resolve = Callable[[frozenset[str]], frozenset[str]]
 
 
-def users_of(found: Mapping[str, File], stays: Callable[[str], bool], resolve: Resolve) -> dict[str, frozenset[str]]:
+def users_of(
+    found: Mapping[str, File], stays: Callable[[str], bool], resolve: Resolve, *, thins_linked_folders: bool = False
+) -> dict[str, frozenset[str]]:
     """By path. Whoever needs a link needs what it leads to.
 
-    `resolve` is given the processors that a file's code or name is for, and says who then needs it.
+    `resolve` is given the processors that a file's code or name is for, and says who then needs it. With
+    `thins_linked_folders`, a link such as lib -> usr/lib needs nothing in that folder, unless one of the two is named
+    for a GPU.
     """
     links = Links(found)
     users: dict[str, frozenset[str]] = {}
@@ -30,7 +35,8 @@ def users_of(found: Mapping[str, File], stays: Callable[[str], bool], resolve: R
     pending = [path for path, file in found.items() if file.link is not None]
     while pending:
         link = pending.pop()
-        for path in links.needed_by(link):
+        is_for_a_gpu = any(processors_in(os.path.basename(end)) for end in (link, links.resolved(link)))
+        for path in links.needed_by(link, with_folder=is_for_a_gpu or not thins_linked_folders):
             if not users[link] <= users[path]:
                 users[path] |= users[link]
                 if found[path].link is not None:
@@ -59,11 +65,13 @@ class Links:
     def _in_order(self) -> list[str]:
         return sorted(self._found)
 
-    def needed_by(self, link: str) -> Iterator[str]:
+    def needed_by(self, link: str, *, with_folder: bool = True) -> Iterator[str]:
         """The links on the way, and the file at the end or all that is in the folder there."""
         for path in self._way(link):
             if path in self._found:
                 yield path
+            if not with_folder:
+                continue
             # "0" follows "/", so these bounds hold just the paths below that folder.
             yield from self._in_order[bisect_left(self._in_order, f"{path}/") : bisect_left(self._in_order, f"{path}0")]
 

@@ -34,6 +34,7 @@ _CARRIED_OVER = (
     "runtime-lacks-gpu",
 )
 _NAMES_ANOTHER_GPU = "it names another GPU, but is not known to be that GPU's code or generated data"
+_IS_STILL_USED = "it names another GPU, but a GPU that is kept can use it, or a link that stays leads to it"
 _MOST_FAULTS_SHOWN = 10
 
 
@@ -53,6 +54,8 @@ def select(package: Package, targets: Sequence[Target], is_excluded: Callable[[s
     findings = _findings(package, targets, lambda path: path in tableless or is_excluded(path))
     _require_sound(package, findings, remedy)
     doubts = [item for item in findings if item.tag in _CARRIED_OVER]
+    if package.is_loose:  # a lone library's store is not part of the input
+        doubts = [item for item in doubts if item.tag != "missing-kernel-store"]
     if any(is_excluded(path) for path, _ in package.readable()):
         with_excluded = _findings(package, targets, lambda path: path in tableless)
         doubts += [item for item in with_excluded if item.tag in _STOPPING]
@@ -81,6 +84,7 @@ def sort_files(package: Package, targets: Sequence[Target], is_excluded: Callabl
         package.files,
         stays=lambda path: path not in removable,
         resolve=lambda meant_for: EVERYONE if is_needed(meant_for) else frozenset(),
+        thins_linked_folders=True,
     )
     # A file with another GPU's code and no GPU's name has got this far only by an override.
     dropped = {path for path, own in users.items() if not own and (naming(path) or package.files[path].link)}
@@ -103,10 +107,10 @@ def sort_files(package: Package, targets: Sequence[Target], is_excluded: Callabl
         if any(Target(SPIRV) in unit.targets - own for unit, own in zip(contents.units, needed, strict=True)):
             losing_spirv.add(path)
     left_alone = {}
-    for path in sorted(package.files.keys() - removable - whole.keys() - thinned.keys()):
+    for path in sorted(package.files.keys() - dropped - whole.keys() - thinned.keys()):
         named = None if package.is_loose or is_excluded(path) else naming(path)
         if named and not is_needed(named.processors):
-            left_alone[path] = _NAMES_ANOTHER_GPU
+            left_alone[path] = _IS_STILL_USED if path in removable else _NAMES_ANOTHER_GPU
         elif package.files[path].archive and not is_excluded(path):
             left_alone[path] = "it is an archive, which is not opened; if it has GPU code, thin it by itself"
     return Selection(thinned, sorted(dropped), whole, left_alone, in_order(kept), losing_spirv)
@@ -127,10 +131,10 @@ def _known_files(package: Package) -> set[str]:
         return set()
     # The input may itself be a store, as /opt/rocm/share/miopen/db is.
     root = os.path.abspath(package.origin)
-    known, links = set(), Links(package.files)
-    for path, file in package.files.items():
-        is_kernel = file.contents is not None and file.contents.form in LOOSE_FORMS
-        if is_kernel or (naming(path) and is_store_data(f"{root}/{path}")):
+    known = {path for path, contents in package.readable() if contents.form in LOOSE_FORMS}
+    kernel_folders, links = set(map(os.path.dirname, known)), Links(package.files)
+    for path in filter(naming, package.files):
+        if is_store_data(f"{root}/{path}", is_beside_kernels=os.path.dirname(path) in kernel_folders):
             known.add(path)
     for path, file in package.files.items():
         if file.link is not None:

@@ -223,7 +223,8 @@ def test_thinning_warns_of_a_store_that_is_missing(cc, tmp_path):
         "missing-kernel-store gfx90a" in run("dh-rocm", "thin", "--targets=gfx90a", "-o", tmp_path / "a", tree).stderr
     )
     write_tree(tree, tensile(cc, "rocblas/library"))
-    assert run("dh-rocm", "thin", "--targets=gfx90a", "--in-place", tree).stderr == ""
+    for given in (tree / "librocblas.so.5", tree):
+        assert run("dh-rocm", "thin", "--targets=gfx90a", "--in-place", given).stderr == ""
     assert check("--targets=gfx90a", tree) == []
     assert not list(tree.rglob("*gfx1030*"))
 

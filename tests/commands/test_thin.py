@@ -217,6 +217,9 @@ WRITTEN_BY_HAND = [
     "aotriton.images/amd-gfx942/README",
     "miopen/db/gfx906_60.udb.txt",
     "mine/gfx908.kdb",
+    "mine/TensileLibrary_gfx1030.yaml",
+    "k/TensileLibraryGen_gfx1030.yaml",
+    "miopen/db/gfx1030_train.model",
 ]
 
 
@@ -251,3 +254,13 @@ def test_the_report_names_what_is_kept_and_the_spirv_that_goes(tmp_path):
     assert "k loses its SPIR-V" in said
     report = json.loads(run(*command, "--json", env=env).stdout)
     assert (report["targets"], report["kept"], report["lost_spirv"]) == (["gfx1101"], ["gfx11-generic"], ["k"])
+
+
+def test_a_link_to_a_folder_keeps_its_files_only_if_it_is_for_a_gpu(cc, tmp_path):
+    files = {f"usr/lib/k/{gpu}/k.hsaco": cc.bare(gpu) for gpu in ("gfx908", "gfx90a", "gfx1030")}
+    tree = write_tree(tmp_path / "tree", files | {"usr/lib/k/gfx908/TensileLibrary_x_gfx908.dat": "data"})
+    (tree / "lib").symlink_to("usr/lib")
+    (tree / "current").symlink_to("lib/k/gfx908")
+    said = thin("--in-place", tree).stdout
+    assert sorted(path.parent.name for path in tree.glob("usr/lib/k/*/*.hsaco")) == ["gfx908", "gfx90a"]
+    assert "x_gfx908.dat is left alone" in said
