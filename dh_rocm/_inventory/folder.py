@@ -15,7 +15,7 @@ from .._system.jobs import Jobs
 from .file import File, from_window, is_slow_to_read, unreadable
 from .package import OVERRIDES_FOLDER, Package, Progress
 
-Test = Callable[[str, os.DirEntry[str]], bool]  # of an entry, which is given with its relative path
+_Test = Callable[[str, os.DirEntry[str]], bool]  # of an entry, which is given with its relative path
 
 
 @contextmanager
@@ -41,7 +41,9 @@ def read_file(path: str, name: str, effort: Effort, *, follow_link: bool = True)
         return from_window(name, window, effort)
 
 
-def read_folder(root: str, effort: Effort, progress: Progress | None = None, is_skipped: Test | None = None) -> Package:
+def read_folder(
+    root: str, effort: Effort, progress: Progress | None = None, is_skipped: _Test | None = None
+) -> Package:
     """Symbolic links are noted and never followed."""
     package = Package(root)
     add_files(package, _regular_files(package, is_skipped), effort, progress)
@@ -66,7 +68,7 @@ def add_files(
         jobs.finish()
 
 
-def _regular_files(package: Package, is_skipped: Test | None) -> Iterator[tuple[str, str]]:
+def _regular_files(package: Package, is_skipped: _Test | None) -> Iterator[tuple[str, str]]:
     """Each by its name and its path. Links, and folders that cannot be listed, go straight into the package."""
     root, folders = package.origin, [""]
     while folders:

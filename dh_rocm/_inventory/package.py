@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 
 from .._errors import FormatError
 from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
@@ -50,6 +51,14 @@ class Package:
         if self.packing:
             return None
         return path if self.is_loose else self.real_files.get(path, f"{self.origin}/{path}")
+
+    def identity_of(self, path: str) -> object:
+        """Returns what is the same for the paths that are hard links to one file."""
+        if on_disk := self.file_on_disk(path):
+            with suppress(OSError):
+                status = os.lstat(on_disk)
+                return status.st_dev, status.st_ino
+        return self.hard_links.get(path, path)
 
     def exclude(self, texts: Collection[str]) -> None:
         """As debhelper's -X does."""

@@ -4,11 +4,10 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from .._errors import Error
-from .._inventory.folder import Test
 from .._system import files
 
 OWNER = "owner"
@@ -18,8 +17,8 @@ _SIGNATURES = ("security.ima", "security.evm")  # they are of the old bytes, and
 _BLOCK = 512  # the unit of st_blocks
 
 
-def mount_test(root: str) -> Test:
-    """Returns a test of whether an entry below `root` is where something is mounted.
+def mount_test(root: str) -> Callable[[str, bool], bool]:
+    """Returns a test of whether something is mounted at a path below `root`. It is told whether that is a folder.
 
     A bind mount has its source's device number, and a btrfs subvolume is no mount, so both ways are needed.
     """
@@ -27,11 +26,9 @@ def mount_test(root: str) -> Test:
     places = [line.split(" ")[4] for line in files.read("/proc/self/mountinfo").split("\n") if line]
     mounts = {re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), place) for place in places}
 
-    def is_mount(path: str, entry: os.DirEntry[str]) -> bool:
-        if f"{top}/{path}" in mounts:
-            return True
+    def is_mount(path: str, is_folder: bool) -> bool:
         # On overlayfs, only folders have the device number of the whole.
-        return entry.is_dir(follow_symlinks=False) and entry.stat(follow_symlinks=False).st_dev != device
+        return f"{top}/{path}" in mounts or (is_folder and os.lstat(f"{top}/{path}").st_dev != device)
 
     return is_mount
 

@@ -1,6 +1,6 @@
 """What thinning would save, for dh-rocm inspect. It asks the thinner itself, so it promises no more than that does."""
 
-import os
+import copy
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +14,7 @@ from .._inventory.package import Package
 from .._rewrite.bundles import Wanted
 from .._rewrite.file import rewrite_of
 from .._rewrite.pieces import StaysWhole
+from . import disk
 from .selection import accepted_targets, is_per_gpu_already, sort_files
 
 
@@ -38,6 +39,8 @@ def savings(package: Package, processors: Iterable[str]) -> dict[str, int]:
     """Returns the bytes that thinning for each GPU saves at least. A GPU for which it would refuse is left out."""
     if package.repeated or (package.fields and is_per_gpu_already(package)):
         return {}
+    if not (package.packing or package.is_loose):
+        package = _without_mounts(package)
     saved = {}
     groups = names_of_each_file(package)
     for target in accepted_targets(package, [Target(processor) for processor in processors if processor != SPIRV]):
@@ -58,11 +61,17 @@ def savings(package: Package, processors: Iterable[str]) -> dict[str, int]:
 def names_of_each_file(package: Package) -> list[list[str]]:
     """Returns the paths, with those together that are hard links to one file."""
     groups: dict[object, list[str]] = defaultdict(list)
-    for path, file in package.files.items():
-        identity: object = package.hard_links.get(path, path)
-        if file.size and (on_disk := package.file_on_disk(path)):
-            with suppress(OSError):
-                status = os.lstat(on_disk)
-                identity = (status.st_dev, status.st_ino)
-        groups[identity].append(path)
+    for path in package.files:
+        groups[package.identity_of(path)].append(path)
     return list(groups.values())
+
+
+def _without_mounts(folder: Package) -> Package:
+    is_mount = disk.mount_test(folder.origin)
+    mounts: tuple[str, ...] = ()
+    for path in sorted(folder.folders):
+        if not path.startswith(mounts) and is_mount(path, True):
+            mounts += (f"{path}/",)
+    own = copy.copy(folder)
+    own.exclude_where(lambda path: path.startswith(mounts) or is_mount(path, False))
+    return own

@@ -21,7 +21,9 @@ def read_tree(root: str, effort: Effort, progress: Progress | None, *, crosses_m
     is_mount = disk.mount_test(root)
 
     def is_skipped(path: str, entry: os.DirEntry[str]) -> bool:
-        return is_draft(entry.name) or (not crosses_mounts and is_mount(path, entry))
+        is_folder = entry.is_dir(follow_symlinks=False)
+        # A file that is mounted by itself can be neither replaced nor removed.
+        return is_draft(entry.name) or (not (crosses_mounts and is_folder) and is_mount(path, is_folder))
 
     return read_folder(root, effort, progress, is_skipped)
 
@@ -43,9 +45,11 @@ class Tree:
             sizes[counted] = package.files[counted].size
         self.report = Report(selection)
         self.report.add_untouched(sizes, selection.dropped)
+        self._drafts = [path for path in package.skipped if is_draft(os.path.basename(path))]
         self._mounts = [path for path in package.skipped if not is_draft(os.path.basename(path))]
-        reason = "another file system is mounted there, and --cross-mounts would go into it"
-        self.report.left_alone |= dict.fromkeys(sorted(self._mounts), reason)
+        for path in sorted(self._mounts):
+            hint = ", and --cross-mounts would go into it" if os.path.isdir(self._file(path)) else ""
+            self.report.left_alone[path] = f"another file system is mounted there{hint}"
 
     def rehearse(self, *, in_place: bool) -> None:
         """Fills the report, and writes nothing."""
@@ -65,12 +69,13 @@ class Tree:
             return
         thinned = {path for names in self._groups_to_thin() for path in names}
         folders = ["", *(path for path in self._mounts if os.path.isdir(self._file(path)))]
+        not_copied = [path for path in self._mounts if not os.path.isfile(self._file(path))]
         dropped = set(self._selection.dropped)
         copies: dict[tuple[object, ...], str] = {}
         os.makedirs(output, 0o700, exist_ok=True)
-        for path, entry in files.walk(self._package.origin, {*skipped, *self._package.skipped}):
+        for path, entry in files.walk(self._package.origin, {*skipped, *not_copied, *self._drafts}):
             destination, identity = f"{output}/{path}", (*disk.stamp(entry.path), path in thinned)
-            if path in dropped or os.path.lexists(destination) or is_draft(entry.name):
+            if path in dropped or os.path.lexists(destination):
                 continue
             self._progress(path)
             if entry.is_dir(follow_symlinks=False):
@@ -101,7 +106,7 @@ class Tree:
         for folder in sorted({os.path.dirname(self._file(path)) for path in removed}):
             if not os.access(folder, os.W_OK):
                 raise Error(f"nothing was thinned: {folder} is read-only. Make it writable, or write a copy with -o.")
-        for path in set(self._package.skipped).difference(self._mounts):
+        for path in self._drafts:
             files.remove(self._file(path))
         replaced: list[str] = []
         try:
@@ -110,15 +115,24 @@ class Tree:
                     replaced += names
             with signals_held():
                 self._require_unchanged([*replaced, *removed])
-                for file in map(self._file, replaced):
-                    with naming_in_errors(file):
-                        os.replace(draft_of(file), file)
-                for path in sorted(removed, key=self._order_of_removal):
-                    os.unlink(self._file(path))
+                self._commit(replaced, sorted(removed, key=self._order_of_removal))
         finally:
             with signals_held():
                 for file in map(self._file, self._selection.thinned):
                     files.remove(draft_of(file))
+
+    def _commit(self, replaced: list[str], removed: list[str]) -> None:
+        for done, path in enumerate([*replaced, *removed]):
+            try:
+                if done < len(replaced):
+                    os.replace(draft_of(self._file(path)), self._file(path))
+                else:
+                    os.unlink(self._file(path))
+            except OSError as failure:
+                raise Error(
+                    f"cannot change {path}: {failure.strerror}. {done} of {len(replaced) + len(removed)} files were "
+                    "changed before it, and each is whole or thin. Mend that or name it in -X, and run this again."
+                ) from None
 
     def _order_of_removal(self, path: str) -> tuple[bool, bool]:
         """Links go first, and kernels last, so that the next run can finish the work of one that is killed."""

@@ -13,6 +13,7 @@ import pytest
 from support import synthetic
 from support.commands import environment, run, snapshot, write_tree
 
+from dh_rocm._cli.terminal import size_text
 from dh_rocm._thin.drafts import draft_of
 
 GPUS = ("gfx90a", "gfx1030")
@@ -191,15 +192,28 @@ def test_mounts_are_skipped_and_named_unless_told_otherwise(tree, tmp_path, cros
     write_tree(tree, {"my home/hidden": "", "file": ""})
     before = snapshot(volume)
 
-    def with_mounts(*arguments):
+    def with_mounts(*command):
         script = 'mount --bind volume "tree/my home" && mount --bind single tree/file && exec "$@"'
-        command = thin("--json", *arguments, *(["--cross-mounts", "-Xfile"] if crosses else []), "tree")
-        return json.loads(run(*AS_ROOT, "unshare", "--mount", "sh", "-c", script, "-", *command, cwd=tmp_path).stdout)
+        return run(*AS_ROOT, "unshare", "--mount", "sh", "-c", script, "-", *command, "tree", cwd=tmp_path).stdout
 
-    for report in (with_mounts("-o", "copy"), with_mounts("--in-place")):
-        assert [each["path"] for each in report["left_alone"]] == ([] if crosses else ["file", "my home"])
+    promise = with_mounts("dh-rocm", "inspect")
+    for words in (["-o", "copy"], ["--in-place"]):
+        report = json.loads(with_mounts(*thin("--json", *words, *["--cross-mounts"] * crosses)))
+        assert [each["path"] for each in report["left_alone"]] == (["file"] if crosses else ["file", "my home"])
+        assert (f"thin saves {size_text(report['size_before'] - report['size_after'])}" in promise) != crosses
     assert bool(os.listdir(tmp_path / "copy/my home")) == crosses
-    assert (snapshot(volume) == before, single.read_bytes()) == (not crosses, BUNDLE)
+    assert (snapshot(volume) == before) != crosses
+    assert single.read_bytes() == (tmp_path / "copy/file").read_bytes() == BUNDLE
+
+
+def test_a_file_that_cannot_be_replaced_is_named_with_what_has_changed(tree):
+    expected = thinned(tree)
+    steps = steps_of(thin("--in-place", copy_of(tree, "traced")), tree.with_name("log"))
+    third = [step for step in steps if step[0].startswith("rename")][2]
+    said = run(*at_step(third, "error=EPERM"), *thin("--in-place", tree), status=1).stderr
+    assert "cannot change lib/b.hipfb: Operation not permitted. 2 of 7 files were changed" in said
+    run(*thin("--in-place", tree))
+    assert snapshot(tree) == expected
 
 
 def attributes(folder):
