@@ -72,6 +72,7 @@ def needed_libraries(file: str) -> Libraries:
     start = real_file(file) if first.is_program else os.path.abspath(file)
     loaded: list[tuple[str, Linking, list[str]]] = [(start, first, [])]
     names: set[str] = set()
+    by_inode: dict[tuple[int, int], str] = {}
     for place, linking, inherited in loaded:
         folders, inherited = _search_path(place, linking, inherited)
         for name in linking.needed:
@@ -82,7 +83,9 @@ def needed_libraries(file: str) -> Libraries:
             for candidate in _candidates(name, folders):
                 library = read_linking(real_file(candidate))
                 if library and library.kind == first.kind:
-                    libraries.found.setdefault(real_file(candidate), candidate)
+                    status = os.stat(real_file(candidate))  # a hard link to a loaded file is that file
+                    real = by_inode.setdefault((status.st_dev, status.st_ino), real_file(candidate))
+                    libraries.found.setdefault(real, candidate)
                     names.add(library.soname)
                     loaded.append((candidate, library, inherited))
                     break

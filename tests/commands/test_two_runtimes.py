@@ -1,5 +1,6 @@
 """A program that would load two HIP runtimes."""
 
+import os
 import subprocess
 
 import pytest
@@ -18,16 +19,17 @@ def causes(*given):
 
 
 @pytest.mark.parametrize(
-    ("bundled", "is_link", "count"),
+    ("bundled", "link", "count"),
     [
-        ("libamdhip64.so.6", False, 1),
-        ("libamdhip64.so.7", False, 2),
-        ("libamdhip64.so", False, 2),
-        ("libamdhip64.so", True, 1),
-        ("libamdhip64-0a1b2c3d.so.6.4", False, 2),
+        ("libamdhip64.so.6", None, 1),
+        ("libamdhip64.so.7", None, 2),
+        ("libamdhip64.so", None, 2),
+        ("libamdhip64.so", os.symlink, 1),
+        ("libamdhip64.so", os.link, 1),
+        ("libamdhip64-0a1b2c3d.so.6.4", None, 2),
     ],
 )
-def test_the_warning_agrees_with_the_loader_and_names_both(cc, tmp_path, bundled, is_link, count):
+def test_the_warning_agrees_with_the_loader_and_names_both(cc, tmp_path, bundled, link, count):
     system, own = stub(cc, "libamdhip64.so.6"), stub(cc, bundled)
     ops = stub(cc, "libops.so", own, "-Wl,-rpath,$ORIGIN")
     files = {
@@ -35,9 +37,12 @@ def test_the_warning_agrees_with_the_loader_and_names_both(cc, tmp_path, bundled
         "lib/libamdhip64.so.6": system,
         "bundle/libops.so": ops,
     }
-    tree = write_tree(tmp_path / "tree", files if is_link else files | {f"bundle/{bundled}": own})
-    if is_link:
-        (tree / "bundle" / bundled).symlink_to("../lib/libamdhip64.so.6")
+    tree = write_tree(tmp_path / "tree", files if link else files | {f"bundle/{bundled}": own})
+    if link:
+        link(
+            "../lib/libamdhip64.so.6" if link is os.symlink else tree / "lib/libamdhip64.so.6",
+            tree / "bundle" / bundled,
+        )
     listing = subprocess.run(["ldd", tree / "bin/program"], capture_output=True, text=True, check=True).stdout
     assert listing.count("libamdhip64") == 2 * count  # each line has the name and the path
     for given in (tree / "bin/program", tree):

@@ -61,6 +61,7 @@ class _Tree:
         debs = [each for each in subject.runtimes.packages if each.fields and subject.packages[0].fields]
         self._packages = [*debs, *subject.packages]
         self._is_here = subject.runtimes.place is not Place.ANYWHERE
+        self._first_names: dict[object, str] = {}
 
     @cached_property
     def names_several(self) -> bool:
@@ -88,11 +89,16 @@ class _Tree:
                     seen.add(found[1].soname)
                     loaded.append((*found, folders))
                 if _is_runtime(name) and (found or name != _UNVERSIONED):
-                    copies.setdefault(found[0] if found else name, os.path.basename(place))
+                    copies.setdefault(self._first_name_of(found[0]) if found else name, os.path.basename(place))
                 elif self._is_here and not found:
                     copies |= {runtime: name for runtime in _needed_by_installed(name) if runtime not in seen}
                     seen.update(_needed_by_installed(name))
         return copies
+
+    def _first_name_of(self, path: str) -> str:
+        """The loader takes a file once, whichever of its hard links it is asked for."""
+        package = next(each for each in reversed(self._packages) if path in each.files)
+        return self._first_names.setdefault((id(package), package.identity_of(path)), path)
 
     def _find(self, name: str, folders: list[str], asker: str) -> tuple[str, Contents] | None:
         """Off the run path it takes the nearest file of that name, to which a wrapper script probably leads."""
