@@ -23,7 +23,7 @@ def decompressed(window: Window, *, is_peeking: bool = False, zstd_window: int =
         yield from xz.decompress(window, in_parallel=not is_peeking)
     elif head.startswith((_ZSTD, _SKIPPED_BY_ZSTD, _GZIP, _BZIP2)):
         piece_size = 4096 if is_peeking else limits.MIB
-        yield from _through_library(head, cast(IO[bytes], _File(window)), piece_size, zstd_window)
+        yield from _through_library(head, cast(IO[bytes], WindowFile(window)), piece_size, zstd_window)
     else:
         yield from window.chunks()
 
@@ -84,7 +84,7 @@ def inflated(window: Window, size: int) -> bytes:
 
     try:
         if window.peek(0, len(_ZSTD)) == _ZSTD:
-            data = zstandard.ZstdDecompressor().stream_reader(cast(IO[bytes], _File(window))).read(max(size, 1))
+            data = zstandard.ZstdDecompressor().stream_reader(cast(IO[bytes], WindowFile(window))).read(max(size, 1))
         else:
             data = zlib.decompressobj().decompress(window.read(0, window.size, "compressed data"), max(size, 1))
     except (zlib.error, zstandard.ZstdError) as failure:
@@ -119,7 +119,7 @@ def _through_library(head: bytes, file: IO[bytes], piece_size: int, zstd_window:
         raise FormatError(f"the compressed data is corrupt: {failure}") from None
 
 
-class _File(io.RawIOBase):
+class WindowFile(io.RawIOBase):
     def __init__(self, window: Window) -> None:
         self._window = window
         self._offset = 0

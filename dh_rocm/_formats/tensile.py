@@ -1,4 +1,4 @@
-"""Tensile's lazy indexes, which name the files that rocBLAS and hipBLASLt load on demand."""
+"""Tensile's indexes. A lazy one names the files that rocBLAS and hipBLASLt load on demand."""
 
 import zlib
 
@@ -6,6 +6,7 @@ import msgpack
 
 from .._errors import FormatError
 from . import limits
+from .compression import WindowFile
 from .window import Window
 
 
@@ -14,7 +15,7 @@ def read_index(window: Window, *, is_deflated: bool) -> tuple[str, ...]:
     limits.enforce(window.size, limits.METADATA_SIZE, "the size of a Tensile index")
     data = window.read(0, window.size, "the index")
     if is_deflated:
-        data = _inflated(data)
+        data = _inflated(data, limits.METADATA_SIZE)
     names: list[str] = []
 
     def note(pairs: list[tuple[object, object]]) -> bool:
@@ -32,12 +33,25 @@ def read_index(window: Window, *, is_deflated: bool) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _inflated(data: bytes) -> bytes:
+def is_whole_index(window: Window, *, is_deflated: bool) -> bool:
+    """Returns whether an index that is not lazy is one whole map. It can be hundreds of megabytes, so it is skimmed."""
+    if is_deflated:
+        window = Window.of_bytes(_inflated(window.read(0, window.size, "the index"), limits.TABLE_SIZE))
+    unpacker = msgpack.Unpacker(WindowFile(window), max_buffer_size=limits.METADATA_SIZE, read_size=1 << 16)
+    try:
+        for _ in range(2 * unpacker.read_map_header()):
+            unpacker.skip()
+    except (ValueError, msgpack.UnpackException):
+        return False
+    return bool(unpacker.tell() == window.size)
+
+
+def _inflated(data: bytes, limit: int) -> bytes:
     """Empty if the stream is corrupt or cut short."""
     stream = zlib.decompressobj()
     try:
-        index = stream.decompress(data, limits.METADATA_SIZE + 1)
+        index = stream.decompress(data, limit + 1)
     except zlib.error:
         return b""
-    limits.enforce(len(index), limits.METADATA_SIZE, "the size of a Tensile index")
+    limits.enforce(len(index), limit, "the size of a Tensile index")
     return index if stream.eof else b""

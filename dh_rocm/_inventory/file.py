@@ -18,10 +18,12 @@ from .._gpu.kernel_stores import TENSILE_PREFIX, is_store_data, store_of_library
 INDEX_PREFIX = f"{TENSILE_PREFIX}_lazy"
 PLACEHOLDER = "a placeholder for data that Git LFS or git-annex never fetched"
 WITHOUT_DATA = ("empty", "zeros", PLACEHOLDER)
+CORRUPT = "corrupt or cut short"
 DOCUMENTS = ("usr/share/doc/", "usr/share/man/", "usr/share/info/")
 DAMAGED = "damaged compressed file"
 # A module of Linux, or a kernel, of which the check itself says if it holds no code.
 _NO_ARCHIVE = re.compile(r"\.(ko|hsaco|hipfb|kpack|co|fatbin)\.(gz|xz|zst)$")
+_EAGER_INDEX = re.compile(rf"(^|/){TENSILE_PREFIX}(_gfx[^_/]+)?\.dat(\.zlib)?$")
 _PLACEHOLDERS = (b"version https://git-lfs", b"/annex/objects/")
 
 
@@ -86,6 +88,8 @@ def from_window(path: str, window: Window, effort: Effort) -> File:
         head = window.peek(0, SNIFFED_SIZE)
         if effort.kernels and _is_index(path):
             return _index(path, window)
+        if effort.kernels and _EAGER_INDEX.search(path):
+            return _eager_index(path, window, head)
         if effort.kernels and _is_wheels_metadata(path):
             return from_head(path, window.size, head)._replace(
                 metadata=window.peek(0, limits.MIB).partition(b"\n\n")[0]
@@ -132,6 +136,14 @@ def _index(path: str, window: Window) -> File:
         return File(path, window.size, looks_like=str(failure), indexed=())
 
 
+def _eager_index(path: str, window: Window, head: bytes) -> File:
+    from .._formats.tensile import is_whole_index
+
+    file = from_head(path, window.size, head)
+    is_known = file.looks_like in WITHOUT_DATA or is_whole_index(window, is_deflated=path.endswith(".zlib"))
+    return file if is_known else file._replace(looks_like=CORRUPT)
+
+
 def _may_wrap_a_kernel(path: str, head: bytes) -> bool:
     return is_wrapped(head) and not path.startswith(DOCUMENTS)
 
@@ -145,4 +157,4 @@ def _is_wheels_metadata(path: str) -> bool:
 
 
 def _is_parsed(path: str) -> bool:
-    return _is_index(path) or _is_wheels_metadata(path)
+    return _is_index(path) or bool(_EAGER_INDEX.search(path)) or _is_wheels_metadata(path)

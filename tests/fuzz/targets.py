@@ -38,7 +38,7 @@ SMALL = ("-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code,-z,norelro")
 def _judged(package):
     subject = Subject([package])
     tags = {finding.tag for finding in judge(subject, subject.held_targets())}
-    has_corrupt_index = any(file.indexed == () and file.looks_like for file in package.files.values())
+    has_corrupt_index = any("corrupt" in file.looks_like for file in package.files.values())
     return "refused" if "unreadable-device-code" in tags or has_corrupt_index else "read"
 
 
@@ -106,6 +106,7 @@ TARGETS = {
     "wrapped": lambda data: any_file(data, "k.hsaco.gz"),
     "tensile": lambda data: any_file(data, "TensileLibrary_lazy_gfx90a.dat"),
     "deflated": lambda data: any_file(data, "TensileLibrary_lazy_gfx90a.dat.zlib"),
+    "eager": lambda data: any_file(data, "TensileLibrary.dat"),
     "store": lambda data: any_file(data, "librocblas.so.5"),
 }
 
@@ -138,6 +139,7 @@ def seeds(cc):
         "codeobject": [code, synthetic.code_object(kernels=["a", "b"])],
         "wrapped": [pack(bundle) for pack in (gzip.compress, lzma.compress, zstandard.compress)],
         "tensile": [synthetic.tensile_index("a", "b_gfx90a")],
+        "eager": [synthetic.tensile_index("a")],
         "deflated": [zlib.compress(synthetic.tensile_index("a", "b_gfx90a"), level) for level in (0, 6)],
         "zip": [
             archives.wheel({"k": bundle, "folder/": ""}),

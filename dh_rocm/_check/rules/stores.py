@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._gpu.file_names import naming
 from ..._gpu.kernel_stores import TENSILE_PREFIX, Store, StoreUse, is_store_data, names_for
 from ..._gpu.targets import SPIRV, Target, in_order, members_of
-from ..._inventory.file import DOCUMENTS, PLACEHOLDER, WITHOUT_DATA, File
+from ..._inventory.file import CORRUPT, DOCUMENTS, PLACEHOLDER, WITHOUT_DATA, File
 from ..._layout.paths import prefix_processor
 from ..findings import ERROR, WARNING, Finding, finding
 from ..subject import Item, Subject
@@ -90,7 +90,7 @@ def _is_of_store(file: File) -> bool:
 def _fault(file: File) -> str:
     if file.indexed is not None:
         return "empty or corrupt" if file.looks_like else ""
-    return file.looks_like if file.looks_like in WITHOUT_DATA else ""
+    return file.looks_like if file.looks_like in (*WITHOUT_DATA, CORRUPT) else ""
 
 
 def _kpack_archives_elsewhere(question: Question, host: Item) -> Iterator[Finding]:
