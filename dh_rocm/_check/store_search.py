@@ -21,6 +21,8 @@ from .._layout.family import Family
 from .._layout.paths import in_prefix, ordinary_path, prefix_processor
 from .subject import Item
 
+_WHEELS_ROOT = re.compile(r"^[^/]+\.data/(plat|pure)lib/")  # pip puts what is there beside a wheel's other files
+
 
 class KpackArchive(NamedTuple):
     path: str
@@ -89,7 +91,13 @@ class StoreSearch:
         prefixes = [
             prefix for name, prefix in self._prefixes.items() if target is None or serves(name, target.processor)
         ]
-        return list(dict.fromkeys([path, *(in_prefix(ordinary, prefix) for prefix in prefixes), ordinary]))
+        in_wheel = _WHEELS_ROOT.sub("", ordinary)
+        places = [path, *(in_prefix(ordinary, prefix) for prefix in prefixes), ordinary, in_wheel]
+        return list(dict.fromkeys([*places, *(f"{root}/{in_wheel}" for root in self._wheels_roots)]))
+
+    @cached_property
+    def _wheels_roots(self) -> list[str]:
+        return [folder for folder in self._names if _WHEELS_ROOT.fullmatch(f"{folder}/")]
 
     @cached_property
     def _prefixes(self) -> dict[str, str]:
@@ -139,10 +147,10 @@ class StoreSearch:
         return self._kpack_archives[host.path]
 
     def _opened_by(self, host: Item, relative: str) -> Iterator[KpackArchive]:
-        pattern = ordinary_path(self._kpack_path(_joined(os.path.dirname(host.path), relative)))
+        pattern = self._kpack_path(_joined(os.path.dirname(host.path), relative))
         matcher = re.compile(re.escape(pattern).replace(KPACK_PLACEHOLDER, "([^/]+)", 1))
         for path, file in self._kpack_files.items():
-            match = matcher.fullmatch(ordinary_path(self._kpack_path(path)))
+            match = matcher.fullmatch(self._kpack_path(path))
             named = parse_id(match[1]) if match and match.groups() else None
             if match and file.contents and (named or not match.groups()):
                 own = [unit for unit in file.contents.units if unit.kpack_host == host.contents.kpack_name]
@@ -162,7 +170,8 @@ class StoreSearch:
         """Returns one spelling for all the paths of a file."""
         if self._own[0].is_loose:
             return os.path.abspath(path)
-        return os.path.join(self._links.resolved(os.path.dirname(path)), os.path.basename(path)).lstrip("/")
+        real = os.path.join(self._links.resolved(os.path.dirname(path)), os.path.basename(path)).lstrip("/")
+        return _WHEELS_ROOT.sub("", ordinary_path(real))
 
     @cached_property
     def _kpack_files(self) -> dict[str, File]:

@@ -84,6 +84,6 @@ def _check_paths(options: Namespace, request: Request, problems: list[str]) -> V
         problems += item.problems
         if item.is_upload and not item.packages and not item.problems and not options.json:
             print(f"{terminal.safe(item.path)}: nothing to check: it lists no binary package")
-        for package in item.packages:
+        for package in (*item.packages, *item.bystanders):
             package.exclude(options.exclude)
     return check_inputs(inputs, request, problems)

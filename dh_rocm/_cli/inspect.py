@@ -21,7 +21,8 @@ def run(options: Namespace) -> int:
     problems = [problem for item in inputs for problem in item.problems]
     found = [report for package in packages for report in reports(package)]
     if options.json:
-        unread = [{"package": each.name, "path": file.path} for each in packages for file in each.unread_archives()]
+        given = [*packages, *(package for item in inputs for package in item.bystanders)]
+        unread = [{"package": each.name, "path": file.path} for each in given for file in each.unread_archives()]
         terminal.print_json({"files": [vars(report) for report in found], "problems": problems, "unread": unread})
     else:
         from .inspect_report import print_inputs

@@ -20,7 +20,9 @@ _BAR_WIDTH = 30
 
 
 def print_inputs(inputs: list[Input]) -> None:
-    blocks = ["\n".join(_package_lines(package)) for item in inputs for package in item.packages]
+    shown = [package for item in inputs for package in item.packages]
+    shown += [package for item in inputs for package in item.bystanders if package.unread_archives()]
+    blocks = ["\n".join(_package_lines(package)) for package in shown]
     blocks += [f"{safe(item.path)}: it lists no binary package" for item in inputs if not item.packages + item.problems]
     if blocks:
         print("\n\n".join(blocks))

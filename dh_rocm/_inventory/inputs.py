@@ -27,6 +27,7 @@ class Input(NamedTuple):
     path: str
     packages: list[Package]
     problems: list[str]  # what could not be opened
+    bystanders: list[Package]
     is_upload: bool = False
 
 
@@ -39,15 +40,16 @@ def read_inputs(paths: Sequence[str], effort: Effort, progress: Progress | None 
         try:
             readers, is_upload = reader.plan(path)
         except InputError as failure:
-            inputs.append(Input(path, [], [str(failure)]))
+            inputs.append(Input(path, packages=[], problems=[str(failure)], bystanders=[]))
         else:
-            inputs.append(Input(path, [], [], is_upload))
+            inputs.append(Input(path, packages=[], problems=[], bystanders=[], is_upload=is_upload))
             jobs += [(inputs[-1], read) for read in readers]
     for (owner, _), outcome in zip(jobs, _run([read for _, read in jobs]), strict=True):
         if isinstance(outcome, str):
             owner.problems.append(outcome)
         else:
-            owner.packages.extend(outcome)
+            for package in outcome:
+                (owner.bystanders if package.is_bystander else owner.packages).append(package)
     return inputs
 
 
@@ -124,7 +126,7 @@ class _Reader(NamedTuple):
             if file.contents and file.contents.form == any_file.DEB:
                 read = self._deb
             elif name.endswith(".whl") and file.link is None and not name.startswith(DOCUMENTS):
-                read = self._wheel_for_gpus
+                read = self._wheel_in_folder
             else:
                 continue
             del folder.files[name]
@@ -132,17 +134,16 @@ class _Reader(NamedTuple):
                 packages += read(os.path.join(path, name))
             except InputError as failure:
                 folder.add(unreadable(name, str(failure)))
-        folder.holds_only_packages = bool(packages) and not folder.readable()
-        return packages if folder.holds_only_packages and not folder.unread_archives() else [folder, *packages]
+        folder.is_bystander = not folder.readable() and not all(package.is_bystander for package in packages)
+        return [folder, *packages]
 
-    def _wheel_for_gpus(self, path: str) -> list[Package]:
-        """Returns nothing for a wheel that has no use for a GPU, such as the pip that comes with Python."""
+    def _wheel_in_folder(self, path: str) -> list[Package]:
+        """One that has no use for a GPU, such as the pip that comes with Python, is not asked for any."""
         (wheel,) = self._archive(path, ZIP)
         found = [contents for _, contents in wheel.readable()]
-        is_for_gpus = any(
-            each.units or each.error or each.kpack_name or each.store or each.calls_rocm for each in found
-        )
-        return [wheel] if is_for_gpus or wheel.error else []
+        is_for_gpus = any(each.units or each.kpack_name or each.store or each.calls_rocm for each in found)
+        wheel.is_bystander = not (is_for_gpus or wheel.error or any(each.error for each in found))
+        return [wheel]
 
     def _archive(self, path: str, kind: str) -> list[Package]:
         from .archive import read_archive

@@ -39,12 +39,15 @@ def _of_deb(package: Package) -> Relations:
 
 
 def _of_wheel(metadata: bytes) -> Relations:
-    """Extras count too, since that is how a wheel offers one GPU's kernels."""
+    """An extra may offer one GPU's kernels. Its version proves nothing, since most extras are tools for tests."""
     from email.parser import HeaderParser
 
     headers = HeaderParser().parsestr(metadata.decode(errors="replace"))
     own_version = re.compile(rf"== *{re.escape(headers.get('Version', '').strip())}(?![\w.+])")
-    needs = [Need(_project(line), bool(own_version.search(line))) for line in headers.get_all("Requires-Dist", [])]
+    needs = []
+    for line in headers.get_all("Requires-Dist", []):
+        requirement, _, condition = line.partition(";")
+        needs.append(Need(_project(requirement), bool(own_version.search(requirement)) and "extra" not in condition))
     return Relations({_project(headers.get("Name", ""))}, needs)
 
 

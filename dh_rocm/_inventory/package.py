@@ -26,7 +26,7 @@ class Package:
         self.origin = origin
         self.is_loose = is_loose
         self.packing = ""  # the kind of archive that it is
-        self.holds_only_packages = False  # a folder whose .deb files and wheels are judged in its place
+        self.is_bystander = False  # it is not judged: a folder that only holds packages, or a wheel in one with no code
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
         self.folders: set[str] = set()  # as far as the input lists them

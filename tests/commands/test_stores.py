@@ -6,6 +6,7 @@ import zlib
 
 import pytest
 from support import stores, synthetic
+from support.archives import zipped
 from support.commands import brief, check, prefix, run, table, write_tree
 from support.packages import FIELD, make_changes, make_deb, write_topology
 from support.stores import library, tensile
@@ -271,3 +272,22 @@ def test_a_wheels_kernels_may_be_in_a_wheel_that_it_names(cc, tmp_path, kpack_ho
     }
     device = write_tree(tmp_path / "device", files | {"d-1.dist-info/METADATA": "Name: host-device-gfx90a\n"})
     assert faults("--targets=gfx90a", host, device) == ["kpack-device-code"]
+
+
+def test_each_wheel_of_a_folder_counts_as_given(cc, tmp_path):
+    def wheel(name, files, requires=""):
+        metadata = f"Name: {name}\nVersion: 1\nRequires-Dist: {requires}\n"
+        write_tree(tmp_path, {f"{name}.whl": zipped(files | {f"{name}-1.dist-info/METADATA": metadata})})
+
+    wheel("foo", {"librocblas.so.5": library(cc, "rocblas")}, "pytest==1; extra == 'test'")
+    assert faults(tmp_path) == [MISSING]
+    wheel("foo", {"librocblas.so.5": library(cc, "rocblas")}, "foo-kernels==1")
+    assert faults(tmp_path) == ["parts-not-checked gfx90a gfx1030"]
+    wheel("foo_kernels", {})
+    assert faults(tmp_path) == [MISSING]
+
+
+@pytest.mark.parametrize(("own", "other"), [("foo-1.data/platlib/", ""), ("", "foo-1.data/purelib/")])
+def test_a_wheels_platlib_is_installed_beside_its_other_files(cc, tmp_path, own, other):
+    files = {f"{own}foo/librocblas.so.5": library(cc, "rocblas"), **tensile(cc, f"{other}foo/rocblas/library")}
+    assert faults(write_tree(tmp_path, {"foo.whl": zipped(files)}) / "foo.whl") == []

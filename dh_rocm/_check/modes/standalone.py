@@ -38,10 +38,9 @@ def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> 
         if item.is_upload:
             _Batch(item.packages, request, verdict, is_upload=True).check()
         else:
-            selection += [package for package in item.packages if not package.holds_only_packages]
-        for package in item.packages:
-            if package.holds_only_packages:
-                verdict.add(Subject([package]), unread_archives(package))
+            selection += [*item.packages, *item.bystanders]
+        for package in item.bystanders:
+            verdict.add(Subject([package]), unread_archives(package))
     _Batch(selection, request, verdict, is_upload=False).check()
     return verdict
 
@@ -56,8 +55,9 @@ class _Batch:
         self._is_upload = is_upload
         self._request = request
         self._verdict = verdict
-        judged = [package for package in packages if not _is_debug_symbols(package)]
-        runtimes = RuntimeFinder(judged, request.place)
+        given = [package for package in packages if not _is_debug_symbols(package)]
+        judged = [package for package in given if not package.is_bystander]
+        runtimes = RuntimeFinder(given, request.place)
         self._subjects = [Subject([*group, *_stores_of(group, request)], runtimes) for group in _groups(judged)]
 
     def check(self) -> None:
