@@ -104,7 +104,7 @@ class ThinZip(_ThinArchive):
 def _add(
     archive: zipfile.ZipFile | None, original: zipfile.ZipInfo, size: int, chunks: Chunks
 ) -> list[tuple[str, str, int]]:
-    """Writes a member with its original's name, times, mode and owner. Returns its row of RECORD, which a folder lacks."""
+    """Writes a member with its original's attributes. Returns its row of RECORD, which a folder lacks."""
     if archive is None:
         return []
     member = zipfile.ZipInfo(name_of(original), original.date_time)

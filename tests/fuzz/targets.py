@@ -32,7 +32,6 @@ from dh_rocm._rewrite.file import rewrite_of
 from dh_rocm._rewrite.pieces import StaysWhole
 
 _EFFORT = Effort(debug_info=True, whole_payloads=True, kernels=True)
-SMALL = ("-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code,-z,norelro")
 
 
 def _judged(package):
@@ -125,7 +124,6 @@ def seeds(cc):
     compiled = {
         "elf": [cc.linked_to("libamdhip64.so.5", cc.hip("gfx90a")), cc.hip("gfx90a", "-fgpu-rdc")],
         "codeobject": [cc.bare("gfx90a", "-g")],
-        "store": [cc.c('const char strings[] = "TensileLibrary\\0/rocblas/4.4/library";', *SMALL)],
         "thin": [
             cc.library(cc.hip(), cc.hip(name="other"), "-Wl,-z,noseparate-code"),
             cc.library(cc.hip(), cc.hip(flags="--offload-compress", name="other"), "-fuse-ld=lld"),
@@ -139,6 +137,7 @@ def seeds(cc):
         "codeobject": [code, synthetic.code_object(kernels=["a", "b"])],
         "wrapped": [pack(bundle) for pack in (gzip.compress, lzma.compress, zstandard.compress)],
         "tensile": [synthetic.tensile_index("a", "b_gfx90a")],
+        "store": [synthetic.host_elf(b"TensileLibrary\0/rocblas/4.4/library\0", name=b".rodata", kind=3)],
         "eager": [synthetic.tensile_index("a")],
         "deflated": [zlib.compress(synthetic.tensile_index("a", "b_gfx90a"), level) for level in (0, 6)],
         "zip": [

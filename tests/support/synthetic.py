@@ -83,10 +83,10 @@ def kpack_reference(binary, archive):
     return msgpack.packb({"kpack_search_paths": [archive], "kernel_name": binary})
 
 
-def host_elf(fatbin, declared_size=None):
-    """An object file whose last bytes are its .hip_fatbin."""
-    names = b"\0.shstrtab\0.hip_fatbin\0"
-    header = struct.pack("<4sBBB9xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 1, 62, 1, 0, 0, 64, 0, 64, 0, 0, 64, 3, 1)
+def host_elf(fatbin, declared_size=None, name=b".hip_fatbin", kind=1):
+    """A file whose last bytes are its one section. It is an object file, or with kind 3 a library."""
+    names = b"\0.shstrtab\0" + name + b"\0"
+    header = struct.pack("<4sBBB9xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, kind, 62, 1, 0, 0, 64, 0, 64, 0, 0, 64, 3, 1)
     section = struct.Struct("<IIQQQQIIQQ")
     table = bytes(64) + section.pack(1, 3, 0, 0, 256, len(names), 0, 0, 1, 0)
     table += section.pack(11, 1, 2, 0, 256 + len(names), declared_size or len(fatbin), 0, 0, 1, 0)
