@@ -58,8 +58,10 @@ def steps_of(command, log):
 
 
 def at_step(step, action):
+    """A job in the background, or under nohup, starts with some signals ignored, so those are set back."""
     name, count = step
-    return ["strace", "-o", os.devnull, f"--trace={name}", f"--inject={name}:{action}:when={count}"]
+    injection = f"--inject={name}:{action}:when={count}"
+    return ["env", "--default-signal", "strace", "-o", os.devnull, f"--trace={name}", injection]
 
 
 def start(*command):
