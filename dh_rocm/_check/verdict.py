@@ -20,6 +20,7 @@ class Note(Enum):
     IN_LIBRARIES = "code in its libraries"
     NO_CODE = "no device code"
     UNREAD = "its archives were not read"
+    BY_NAME = "a store, judged by its names"
     FALLBACK = "a fallback is in use"
 
 
@@ -31,7 +32,7 @@ class Row(NamedTuple):
 
     @property
     def concerns_gpus(self) -> bool:
-        is_noteworthy = self.note in (Note.HOST_ONLY, Note.CODE_ELSEWHERE, Note.FALLBACK)
+        is_noteworthy = self.note in (Note.HOST_ONLY, Note.CODE_ELSEWHERE, Note.BY_NAME, Note.FALLBACK)
         return bool(self.expected or self.covered) or is_noteworthy
 
 

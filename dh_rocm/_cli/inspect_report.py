@@ -35,6 +35,9 @@ def _package_lines(package: Package) -> Iterator[str]:
     lines = list(_file_rows(package))
     if package.error:
         lines.append(coloured(f"unreadable: {safe(package.error)}", terminal.RED))
+    if kernels := package.unread_kernels():
+        lines.append(f"{safe(min(kernels))}  (one of {len(kernels)} files of a store, not read, and named for these)")
+        lines.append("  " + " ".join(spelled(map(Target, frozenset().union(*kernels.values())))))
     lines += _unread_lines(package)
     if not lines:
         lines = [f"{safe(package.origin)}: no device code" if package.is_loose else "no device code"]

@@ -7,8 +7,11 @@ from contextlib import suppress
 from .._errors import FormatError
 from .._formats.any_file import ARCHIVE, CODE_OBJECT, HOST_ELF
 from .._formats.model import Contents, Effort
+from .._gpu.file_names import naming
+from .._gpu.kernel_stores import is_store_data
 from .._layout.paths import link_target
 from .._system.root import LONGEST_CHAIN
+from .file import WITHOUT_DATA
 from .file import File as File
 
 OVERRIDES_FOLDER = "usr/share/dh-rocm/overrides"
@@ -74,6 +77,15 @@ class Package:
 
     def unread_archives(self) -> list[File]:
         return sorted((file for file in self.files.values() if file.archive), key=lambda file: file.path)
+
+    def unread_kernels(self) -> dict[str, frozenset[str]]:
+        """Returns aotriton's and MIOpen's files, whose formats are not read, with the processors that they name."""
+        found = {}
+        for path, file in self.files.items():
+            named = naming(path) if file.looks_like not in ("", *WITHOUT_DATA) else None
+            if named and is_store_data(path, is_beside_kernels=False):
+                found[path] = named.processors
+        return found
 
     def binaries_where(self, test: Callable[[Contents], bool]) -> list[str]:
         """ELF files and archives. A folder that has no others stands for its own, which keeps the list short."""

@@ -291,3 +291,12 @@ def test_each_wheel_of_a_folder_counts_as_given(cc, tmp_path):
 def test_a_wheels_platlib_is_installed_beside_its_other_files(cc, tmp_path, own, other):
     files = {f"{own}foo/librocblas.so.5": library(cc, "rocblas"), **tensile(cc, f"{other}foo/rocblas/library")}
     assert faults(write_tree(tmp_path, {"foo.whl": zipped(files)}) / "foo.whl") == []
+
+
+def test_a_store_without_its_library_is_judged_by_its_names(tmp_path):
+    files = {"aotriton.images/amd-gfx120x/flash/attn_fwd.aks2": b"AKS2\0", "miopen/db/gfx90a68.kdb": b"SQLite\0"}
+    path = write_tree(tmp_path, {"images.zip": zipped(files)}) / "images.zip"
+    assert faults("--targets=gfx90a gfx1201", path) == []
+    assert faults("--targets=gfx942 gfx1201", path) == ["missing-target gfx942"]
+    said = run("dh-rocm", "inspect", path).stdout
+    assert ("gfx90a gfx1200 gfx1201" in said, "no device code" in said) == (True, False)

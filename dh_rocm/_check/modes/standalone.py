@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..._gpu.file_names import naming
 from ..._gpu.target_list import TargetListError, parse_target_list
-from ..._gpu.targets import SPIRV, Target, in_order, served_by_any
+from ..._gpu.targets import SPIRV, Target, in_order, served_by_any, spelled
 from ..._inventory.inputs import Input
 from ..._inventory.package import FIELD, Package
 from ..._layout import relations
@@ -142,6 +142,10 @@ class _Batch:
         if asked and note in (Note.CODE_ELSEWHERE, Note.NO_CODE, Note.UNREAD):
             rest = [target for target in asked if target.processor not in absent]
             findings += self._without_code(subject, rest, declared, has_parts=bool(all_absent))
+        if note is Note.BY_NAME:
+            named = in_order(map(Target, frozenset().union(*subject.packages[0].unread_kernels().values())))
+            cause = f"It is a store of kernels, whose files are named for {' '.join(spelled(named))}."
+            findings += shortfall("missing-target", subject.name, asked, named, cause)
         if self._request.targets and declared and note is Note.HOST_ONLY:
             cause = "It is host-only, and its field does not declare them."
             findings += shortfall("missing-target", subject.name, asked, declared, cause)
@@ -224,6 +228,8 @@ def _note(subject: Subject, *, has_parts: bool) -> Note | None:
         return Note.HOST_ONLY
     if has_parts:
         return Note.CODE_ELSEWHERE
+    if subject.packages[0].unread_kernels():
+        return Note.BY_NAME
     return Note.UNREAD if subject.packages[0].unread_archives() else Note.NO_CODE
 
 
