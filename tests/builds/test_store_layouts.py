@@ -1,7 +1,8 @@
-"""A build of a library with a store, in each layout."""
+"""Builds whose kernels are outside their libraries: in a store, in each layout, or in an archive."""
 
 import pytest
 from support import stores
+from support.archives import zipped
 from support.commands import check, multiarch
 from support.packages import ONCE, Source, split_stanza, stanza
 
@@ -19,11 +20,15 @@ def test_it_builds_with_its_store_and_not_without(cc, tmp_path, stanzas):
     files = {f"{folder}/blas/librocblas.so.5": stores.library(cc, "rocblas", targets=" ".join(GPUS))}
     files |= stores.tensile(cc, f"{folder}/blas/rocblas/library", *GPUS)
     rules = "override_dh_shlibdeps:\n"
-    source = Source.new(tmp_path, ONCE, stanzas, INSTALL, rules, files | {"debian/libblas5.install": "usr\n"})
-    if "X-ROCm-Layout" not in stanzas:  # a source with one package installs straight into it
-        (source.path / "debian/libblas5.install").unlink()
+    source = Source.new(tmp_path, ONCE, stanzas, INSTALL, rules, files)
     assert "missing-kernel-store" not in source.build()
     assert {item["severity"] for item in check(*tmp_path.glob("*.changes"))} <= {"info"}
     for file in source.path.glob(f"{folder}/blas/rocblas/library/*"):
         file.unlink()
     assert "E: libblas5: missing-kernel-store gfx908 gfx90a" in source.build(status="failure")
+
+
+def test_a_build_does_not_blame_the_backend_for_code_in_an_archive(cc, tmp_path):
+    files = {"tree/usr/lib/foo/kernels.zip": zipped({"k": cc.hip(" ".join(GPUS))})}
+    log = " ".join(Source.new(tmp_path, ONCE, stanza("libfoo1"), INSTALL, files=files).build(status="failure").split())
+    assert ("such as usr/lib/foo/kernels.zip are not read" in log, "silently off" in log) == (True, False)

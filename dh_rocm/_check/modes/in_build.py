@@ -190,6 +190,8 @@ class _Check:
         # The kernels may all be in another source's library, which declares its GPUs.
         if backend_was_off(subjects) and not any(map(self._linked_targets, subjects)):
             cause = "No package has device code or uses a ROCm library, so the HIP backend was silently off."
+            if archives := [file for each in subjects for file in each.packages[0].unread_archives()]:
+                cause = f"No file that was read has device code, and archives such as {archives[0].path} are not read."
             self.verdict.add(blamed, [finding("no-device-code", blamed.name, None, cause, self._expected)])
         elif (
             not hip[0].flavour
