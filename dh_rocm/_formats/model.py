@@ -1,6 +1,6 @@
 """What the readers find in one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from .._errors import FormatError
@@ -78,6 +78,11 @@ class Unit(NamedTuple):
 class Contents:
     """Filled in while a file is read, so that what came before an error is kept."""
 
+    # Few files have these. Past 30 attributes of its own, an object takes a kilobyte more memory.
+    soname = ""
+    store: StoreUse | None = None  # of a library that loads its kernels from other files
+    thin_savings: Mapping[str, int] = {}  # in bytes, by the processor that is kept, if that was rehearsed
+
     def __init__(self, effort: Effort, size: int = 0) -> None:
         self.effort = effort
         self._size = size
@@ -87,9 +92,7 @@ class Contents:
         self.error: str | None = None
         self.foreign: set[str] = set()
         self.needed_libraries: list[str] = []
-        self.soname = ""
         self.run_path: list[str] = []
-        self.store: StoreUse | None = None  # of a library that loads its kernels from other files
         self.lacks_section_table = False
         self.is_linked = False
         self.is_program = False
@@ -104,7 +107,6 @@ class Contents:
         self.kpack_name: str | None = None
         self.kpack_paths: list[str] = []
         self.thin_members: list[str] = []
-        self.thin_savings: dict[str, int] = {}  # in bytes, by the processor that is kept, if that was rehearsed
         self.breaks_strip = False
         self.breaks_dwz = False
         self.member = ""  # the archive member being read

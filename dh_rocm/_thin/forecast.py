@@ -24,11 +24,13 @@ def rehearse(window: Window, contents: Contents) -> None:
     # What a compressed bundle would lose shows only once it is compressed again, which takes too long for each GPU.
     if len(processors) < 2 or why_it_stays_whole(contents) or is_compressed(contents):
         return
+    saved: dict[str, int] = {}
     for processor in sorted(processors - {SPIRV}):
         with suppress(Error, StaysWhole), rewrite_of(window, Wanted([Target(processor)])) as rewrite:
-            if not contents.thin_savings:  # the layout is the same for each
+            if not saved:  # the layout is the same for each
                 rewrite.rehearse()
-            contents.thin_savings[processor] = window.size - rewrite.pieces.size
+            saved[processor] = window.size - rewrite.pieces.size
+    contents.thin_savings = saved
 
 
 def is_compressed(contents: Contents) -> bool:
