@@ -1,13 +1,12 @@
 """Ordinary compressed streams: a package's tar archives, and kernels that are shipped as .gz, .xz or .zst."""
 
-import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any, cast
 
 from .._errors import FormatError
 from . import limits
-from .window import Window
+from .window import Window, WindowFile
 
 _XZ, _LZMA, _ZSTD, _GZIP, _BZIP2 = b"\xfd7zXZ\0", b"\x5d\0\0", b"\x28\xb5\x2f\xfd", b"\x1f\x8b", b"BZh"
 _SKIPPED_BY_ZSTD = b"\x50\x2a\x4d\x18"  # pzstd starts with such a frame
@@ -117,14 +116,3 @@ def _through_library(head: bytes, file: IO[bytes], piece_size: int, zstd_window:
             yield piece
     except failures as failure:
         raise FormatError(f"the compressed data is corrupt: {failure}") from None
-
-
-class WindowFile(io.RawIOBase):
-    def __init__(self, window: Window) -> None:
-        self._window = window
-        self._offset = 0
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._window.peek(self._offset, size if size >= 0 else limits.MIB)
-        self._offset += len(data)
-        return data

@@ -6,8 +6,7 @@ import msgpack
 
 from .._errors import FormatError
 from . import limits
-from .compression import WindowFile
-from .window import Window
+from .window import Window, WindowFile
 
 
 def read_index(window: Window, *, is_deflated: bool) -> tuple[str, ...]:

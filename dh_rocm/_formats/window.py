@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import operator
 import os
 from collections.abc import Callable, Iterator
@@ -102,3 +103,16 @@ class Window:
 
     def _overrun(self, offset: int, size: int, what: str) -> FormatError:
         return FormatError(f"{what} is cut short: it needs {size} bytes at offset {offset}, of {self.size}")
+
+
+class WindowFile(io.RawIOBase):
+    """A window, for the libraries that read from a file object."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._offset = 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._window.peek(self._offset, size if size >= 0 else limits.MIB)
+        self._offset += len(data)
+        return data

@@ -13,7 +13,7 @@ from typing import IO, cast
 from .._errors import FormatError
 from . import limits
 from .archives import unpacked_limit
-from .window import Window
+from .window import Window, WindowFile
 
 _ENTRY_MAGIC = b"PK\1\2"
 _LOCAL_HEADER_SIZE = 30
@@ -96,11 +96,10 @@ def _failures(what: str) -> Iterator[None]:
         raise FormatError(f"{what} is corrupt or cut short ({failure})") from None
 
 
-class _File(io.RawIOBase):
-    def __init__(self, window: Window) -> None:
-        self.is_at_the_table = True
-        self._window = window
-        self._offset = 0
+class _File(WindowFile):
+    """It can seek, as zipfile needs, and holds what zipfile reads to the limits."""
+
+    is_at_the_table = True
 
     def seekable(self) -> bool:
         return True
@@ -119,8 +118,7 @@ class _File(io.RawIOBase):
         rest = max(self._window.size - self._offset, 0)
         size = rest if size < 0 else min(size, rest)
         limits.enforce(size, limits.NAMES_PER_ARCHIVE, "the size of its table of members")
-        data = self._window.peek(self._offset, size)
-        self._offset += len(data)
+        data = super().read(size)
         # zipfile reads the table in one piece, and then makes an object of each entry, whatever count is stated.
         if self.is_at_the_table:
             limits.enforce(data.count(_ENTRY_MAGIC), limits.FILES_PER_CONTAINER, "the number of its members")
