@@ -133,6 +133,7 @@ ROCM_SYMBOL_PATTERN = (
 
 # hipcc links this library into everything, used or not. So only a call shows that a file has a use for it.
 HIP_RUNTIME = "libamdhip64"
+RUNTIME_FOR_LINKING = f"{HIP_RUNTIME}.so"  # usually a link to a name with a version
 RENAMED_BY_WHEEL_TOOLS = r"(?:-[0-9a-f]{8})*"  # as in libamdhip64-0a1b2c3d.so.5.7.31921
 HIP_SYMBOL_PATTERN = rb"(?:__|_ZN?\d+)?hip(?:[A-Z]|rtc|_impl)"
 

@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cache, cached_property
 
 from .._formats.model import Contents
-from .._gpu.tables import HIP_RUNTIME, RENAMED_BY_WHEEL_TOOLS
+from .._gpu.tables import HIP_RUNTIME, RENAMED_BY_WHEEL_TOOLS, RUNTIME_FOR_LINKING
 from .._inventory.package import Package, end_of_link
 from .._layout import relations
 from .._layout.paths import parents
@@ -16,7 +16,6 @@ from .releases import ANY_RUNTIME, RELEASES, Runtime, Version, releases_for
 
 _FILE_NAME = re.compile(rf"({HIP_RUNTIME}{RENAMED_BY_WHEEL_TOOLS}\.so)((?:\.\d{{1,9}}){{0,4}})(?:-[0-9a-f]+)?")
 _DEPENDENCY = re.compile(rf"{HIP_RUNTIME}-(\d{{1,4}})\b[^(,|]*(?:\((?:>=|>>|=) *(?:\d+:)?(\d{{1,4}})\.(\d{{1,4}}))?")
-_FOR_LINKING = f"{HIP_RUNTIME}.so"
 _BRING_THE_HEADERS = {"libamdhip64-dev", "hipcc"}
 
 
@@ -99,7 +98,7 @@ class RuntimeFinder:
 
     def _of_package(self, package: Package) -> Runtime:
         depends = _relations_of(package)
-        if sonames := [f"{_FOR_LINKING}.{match[1]}" for match in _DEPENDENCY.finditer(depends)]:
+        if sonames := [f"{RUNTIME_FOR_LINKING}.{match[1]}" for match in _DEPENDENCY.finditer(depends)]:
             allowed = [self._by_soname(soname, _oldest_allowed(package, soname)) for soname in sonames]
             return _one_of({runtime for runtime in allowed if runtime.library} or set(allowed))
         if runtimes := self._by_source.get(_source_of(package)):
@@ -142,7 +141,7 @@ class RuntimeFinder:
 def newest_installed_runtime() -> Runtime:
     """Without the development package's link, the sonames are tried from one beyond the table's newest."""
     newest = RELEASES[-1].version[0] + 1
-    for soname in (_FOR_LINKING, *(f"{_FOR_LINKING}.{major}" for major in range(newest, 4, -1))):
+    for soname in (RUNTIME_FOR_LINKING, *(f"{RUNTIME_FOR_LINKING}.{major}" for major in range(newest, 4, -1))):
         if library := _installed(soname):
             return runtime_in(library)
     return Runtime(why_not_installed="no HIP runtime is installed")
@@ -158,7 +157,7 @@ def runtime_in(library: str) -> Runtime:
 
 def _runtime(soname: str, version: Version, oldest: Version = (), why: str = "") -> Runtime:
     name = f"HIP {_dotted(version)}" if len(version) > 1 else soname
-    is_renamed = not soname.startswith(_FOR_LINKING)
+    is_renamed = not soname.startswith(RUNTIME_FOR_LINKING)
     return Runtime(name, releases_for(version, oldest), is_private=is_renamed, why_not_installed=why)
 
 
@@ -199,7 +198,7 @@ def _oldest_allowed(package: Package, soname: str) -> Version:
     """Returns (5, 6) for libamdhip64.so.5 and "libamdhip64-5 (>= 5.6.1~)"."""
     bounds = []
     for number, major, minor in _DEPENDENCY.findall(_relations_of(package)):
-        if major and soname == f"{_FOR_LINKING}.{number}":
+        if major and soname == f"{RUNTIME_FOR_LINKING}.{number}":
             bounds.append((int(major), int(minor)))
     return max(bounds, default=())
 

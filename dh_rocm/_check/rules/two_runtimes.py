@@ -1,4 +1,7 @@
-"""A process with two copies of the HIP runtime crashes. What it opens later, by dlopen, is not seen."""
+"""A process with two copies of the HIP runtime crashes. What it opens later, by dlopen, is not seen.
+
+libamdhip64.so is usually a link, so it counts as a copy of its own only where its file is seen.
+"""
 
 import os
 from collections import defaultdict
@@ -6,15 +9,12 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from ..._formats.model import Contents
-from ..._gpu.tables import HIP_RUNTIME
+from ..._gpu.tables import HIP_RUNTIME, RUNTIME_FOR_LINKING
 from ..._inventory.libraries import ORIGIN, installed_library, needed_libraries
 from ..._inventory.users import Links
 from ..._runtime.finder import Place
 from ..findings import Finding, finding
 from ..subject import Subject
-
-# This is usually a link to another name, so it is a copy of its own only where its file is seen.
-_UNVERSIONED = f"{HIP_RUNTIME}.so"
 
 Copies = dict[str, str]  # each runtime's path or name, with the name of the first file that asks for it
 
@@ -39,7 +39,7 @@ def _on_this_machine(file: str) -> Copies:
     """One that is not found counts by its name, since the program needs it to start."""
     libraries = needed_libraries(file)
     names = {real: os.path.basename(found_as) for real, found_as in libraries.found.items()}
-    names |= {name: os.path.basename(name) for name in libraries.missing if name != _UNVERSIONED}
+    names |= {name: os.path.basename(name) for name in libraries.missing if name != RUNTIME_FOR_LINKING}
     return {copy: libraries.askers[name] for copy, name in names.items() if _is_runtime(name)}
 
 
@@ -88,7 +88,7 @@ class _Tree:
                 if found := self._find(name, folders, place):
                     seen.add(found[1].soname)
                     loaded.append((*found, folders))
-                if _is_runtime(name) and (found or name != _UNVERSIONED):
+                if _is_runtime(name) and (found or name != RUNTIME_FOR_LINKING):
                     copies.setdefault(self._first_name_of(found[0]) if found else name, os.path.basename(place))
                 elif self._is_here and not found:
                     copies |= {runtime: name for runtime in _needed_by_installed(name) if runtime not in seen}
