@@ -53,9 +53,15 @@ class StoreSearch:
         """Returns the folders that a library tries, in order."""
         if library.path in self._on_disk:
             return [self._on_disk[library.path]]
-        links = [path for path, file in self._files.items() if file.link and self._links.resolved(path) == library.path]
-        bases = dict.fromkeys(map(os.path.dirname, [library.path, *sorted(links)]))
+        bases = dict.fromkeys(map(os.path.dirname, [library.path, *self._links_to.get(library.path, ())]))
         return [_joined(base, folder) for base in bases for folder in use.folders]
+
+    @cached_property
+    def _links_to(self) -> dict[str, list[str]]:
+        links = defaultdict(list)
+        for path in sorted(path for path, file in self._files.items() if file.link):
+            links[self._links.resolved(path)].append(path)
+        return links
 
     def usual_folder(self, library: Item, use: StoreUse) -> str:
         return self._on_disk.get(library.path) or _joined(os.path.dirname(library.path), use.usual_folder)
@@ -124,9 +130,12 @@ class StoreSearch:
         """Returns where a store may be that is not among the files, in words. Empty if it is nowhere."""
         if library.path in self._on_disk:
             return ""
-        if holder := self.absent_holder(target, use.store.soname):
+        return self._not_given(self.absent_holder(target, use.store.soname), self.folders_of(library, use))
+
+    def _not_given(self, holder: str, folders: list[str]) -> str:
+        if holder:
             return f"in {holder}, which was not given"
-        return next(filter(None, map(self._outside, self.folders_of(library, use))), "")
+        return next(filter(None, map(self._outside, folders)), "")
 
     def _outside(self, folder: str) -> str:
         """A folder that was given may lead out of itself, by a link or by "..". What is there is not read."""
@@ -158,13 +167,13 @@ class StoreSearch:
 
     def kpack_elsewhere(self, host: Item, target: Target) -> str:
         """Returns where a GPU's archive may be, in words. Empty if it is among the files, or nowhere."""
-        held = {code for archive in self.kpack_archives(host) for unit in archive.units for code in unit.targets}
+        held: set[Target] = set()
+        for archive in self.kpack_archives(host):
+            held.update(*(unit.targets for unit in archive.units))
         if not uncovered([target], held):
             return ""
-        if holder := self.absent_holder(target):
-            return f"in {holder}, which was not given"
         folders = [os.path.dirname(_joined(os.path.dirname(host.path), path)) for path in host.contents.kpack_paths]
-        return next(filter(None, map(self._outside, folders)), "")
+        return self._not_given(self.absent_holder(target), folders)
 
     def _kpack_path(self, path: str) -> str:
         """Returns one spelling for all the paths of a file."""

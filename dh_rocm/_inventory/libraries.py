@@ -81,11 +81,11 @@ def needed_libraries(file: str) -> Libraries:
             names.add(name)
             libraries.askers[os.path.basename(name)] = os.path.basename(place)
             for candidate in _candidates(name, folders):
-                library = read_linking(real_file(candidate))
+                real = real_file(candidate)
+                library = read_linking(real)
                 if library and library.kind == first.kind:
-                    status = os.stat(real_file(candidate))  # a hard link to a loaded file is that file
-                    real = by_inode.setdefault((status.st_dev, status.st_ino), real_file(candidate))
-                    libraries.found.setdefault(real, candidate)
+                    status = os.stat(real)  # a hard link to a loaded file is that file
+                    libraries.found.setdefault(by_inode.setdefault((status.st_dev, status.st_ino), real), candidate)
                     names.add(library.soname)
                     loaded.append((candidate, library, inherited))
                     break
