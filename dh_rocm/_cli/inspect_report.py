@@ -106,7 +106,8 @@ def _summary(package: Package) -> Iterator[str]:
         return
     total = max(sum(file.size for file in files), sizes.total())
     found = [file.contents for file in files if file.contents and file.contents.units]
-    fat = [contents for contents in found if len({target.processor for target in contents.targets}) > 1]
+    fat = [contents for contents in found if len(contents.processors) > 1]
+    is_any_beyond_thin = any(not contents.thin_savings and not forecast.is_compressed(contents) for contents in fat)
     thin = forecast.savings(package, sizes)
     width = max(map(len, sizes))
     for processor in map(str, in_order(map(Target, sizes))):
@@ -114,10 +115,11 @@ def _summary(package: Package) -> Iterator[str]:
         padding = " " * (_BAR_WIDTH - len(bar))
         size = f"{coloured(bar, terminal.BLUE)}{padding} {size_text(sizes[processor]):>9}"
         savings = {"a split": _for_others(loose, processor), "thin": thin.get(processor, 0)}
-        if any(not contents.thin_savings and not forecast.is_compressed(contents) for contents in fat):
+        if is_any_beyond_thin:
             savings["a per-target build"] = _for_others(sizes, processor)
         yield f"{processor:{width}}  {size}  {', '.join(_promises(savings, total))}".rstrip()
-    code = [each for contents in found for unit in contents.units for each in unit.code]
+    units = [unit for contents in found for unit in contents.units]
+    code = [each for unit in units for each in unit.code]
     debug_share = sum(each.debug_size for each in code) / max(sum(each.size for each in code), 1)
     if thin and any(map(forecast.is_compressed, fat)):
         yield "What thin saves in compressed bundles is not counted: dh-rocm thin --no-act measures it."
@@ -130,9 +132,10 @@ def _sizes(files: list[File]) -> tuple[Counter[str], Counter[str]]:
     loose: Counter[str] = Counter()
     linked: Counter[str] = Counter()
     for contents in filter(None, (file.contents for file in files)):
-        is_loose = contents.form in LOOSE_FORMS and len({target.processor for target in contents.targets}) == 1
+        is_loose = contents.form in LOOSE_FORMS and len(contents.processors) == 1
+        sizes = loose if is_loose else linked
         for target, size in contents.stored_sizes().items():
-            (loose if is_loose else linked)[target.processor] += size
+            sizes[target.processor] += size
     with_code = {*loose, *linked}
     for file in files:  # Tensile's data files go with their kernels
         named = naming(file.path) if file.contents is None else None

@@ -143,6 +143,10 @@ class Contents:
         return frozenset([code.target for unit in self.units for code in unit.code])
 
     @property
+    def processors(self) -> set[str]:
+        return {target.processor for target in self.targets}
+
+    @property
     def kernel_count(self) -> int | None:
         """Of all targets together. None if there is no code, or if some of it was not counted."""
         counts = [code.kernel_count for unit in self.units for code in unit.code]

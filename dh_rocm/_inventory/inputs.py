@@ -48,8 +48,8 @@ def read_inputs(paths: Sequence[str], effort: Effort, progress: Progress | None 
         if isinstance(outcome, str):
             owner.problems.append(outcome)
         else:
-            for package in outcome:
-                (owner.bystanders if package.is_bystander else owner.packages).append(package)
+            owner.packages.extend(package for package in outcome if not package.is_bystander)
+            owner.bystanders.extend(package for package in outcome if package.is_bystander)
     return inputs
 
 

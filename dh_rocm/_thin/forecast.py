@@ -20,7 +20,7 @@ from .selection import accepted_targets, is_per_gpu_already, sort_files
 
 def rehearse(window: Window, contents: Contents) -> None:
     """Notes what a file would lose for each of its processors. It is called while the file is read."""
-    processors = {target.processor for target in contents.targets}
+    processors = contents.processors
     # What a compressed bundle would lose shows only once it is compressed again, which takes too long for each GPU.
     if len(processors) < 2 or why_it_stays_whole(contents) or is_compressed(contents):
         return

@@ -68,7 +68,8 @@ def accepted_targets(package: Package, targets: Sequence[Target]) -> list[Target
     faults = [item for item in _findings(package, targets, tableless.__contains__) if item.tag in _STOPPING]
     if any(item.tag != "missing-target" for item in faults):
         return []
-    return [target for target in targets if not any(str(target) in item.targets for item in faults)]
+    lacking = {name for item in faults for name in item.targets}
+    return [target for target in targets if str(target) not in lacking]
 
 
 def sort_files(package: Package, targets: Sequence[Target], is_excluded: Callable[[str], bool]) -> Selection:

@@ -206,12 +206,13 @@ class _Batch:
 
 def _stores_of(group: list[Package], request: Request) -> list[Package]:
     """Returns the store of each library that was named by itself."""
-    libraries = [each for each in group if each.is_loose and any(found.store for _, found in each.readable())]
-    if not libraries:
-        return []
-    from ..._inventory.stores import store_beside
+    stores = []
+    for package in group:
+        if package.is_loose and any(contents.store for _, contents in package.readable()):
+            from ..._inventory.stores import store_beside
 
-    return [store_beside(each, each.origin, request.effort, is_run_here=bool(request.gpus)) for each in libraries]
+            stores.append(store_beside(package, package.origin, request.effort, is_run_here=bool(request.gpus)))
+    return stores
 
 
 def _named_by_parts(subject: Subject, declared: list[Target]) -> list[Target]:

@@ -205,8 +205,9 @@ def kpack_archives_serve_each_unit(question: Question) -> Iterator[Duty]:
     host_names = {host.contents.kpack_name for host in hosts}
     held: dict[str, list[CodeObject]] = defaultdict(list)
     first: dict[str, Item] = {}
-    for item in subject.code:
-        for unit in item.contents.units if item.contents.form == KPACK else ():
+    archives = [item for item in subject.code if item.contents.form == KPACK]
+    for item in archives:
+        for unit in item.contents.units:
             if unit.kpack_host not in host_names:
                 held[unit.name] += unit.code
                 first.setdefault(unit.name, item)

@@ -70,7 +70,7 @@ def _fat_library(staying: Collection[File]) -> str | None:
     sizes = {}
     for file in staying:
         contents = file.contents
-        if contents and len({target.processor for target in contents.targets}) > 1 and not why_it_stays_whole(contents):
+        if contents and len(contents.processors) > 1 and not why_it_stays_whole(contents):
             sizes[file.path] = sum(contents.stored_sizes().values())
     is_worth_it = sum(sizes.values()) > sum(file.size for file in staying) * _SHARE_WORTH_THINNING
     return max(sizes, key=sizes.__getitem__) if is_worth_it else None
