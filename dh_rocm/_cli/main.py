@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 def dh_rocm() -> int:
     word, *arguments = sys.argv[1:] or [""]
+    if word == "check":
+        return _run(spec.CHECK, arguments)
     for command in spec.SUBCOMMANDS:
         if command.name == f"dh-rocm {word}":
             return _run(command, arguments)
@@ -72,10 +74,15 @@ def _run(command: spec.Command, arguments: Sequence[str]) -> int:
     from .options import parse
 
     gc.set_threshold(20_000)  # nearly all that is read stays until the end, so frequent searches for garbage find none
-    module = import_module(f".{command.name[len('dh-rocm ') :]}", __package__)
+    module = import_module(f".{_short_name(command)}", __package__)
     status = _guarded(command.name, lambda: module.run(parse(command, arguments)))
     gc.freeze()  # spares the last search, at the exit
     return status
+
+
+def _short_name(command: spec.Command) -> str:
+    """Returns "check" for dh_rocm_check, and "thin" for dh-rocm thin."""
+    return command.name[len("dh-rocm ") :]
 
 
 def _wrap(words: list[str]) -> int:
@@ -87,7 +94,8 @@ def _wrap(words: list[str]) -> int:
 
 
 def _without_subcommand(word: str) -> int:
-    names = [command.name.split()[1] for command in spec.SUBCOMMANDS]
+    commands = (spec.CHECK, *spec.SUBCOMMANDS)
+    names = [_short_name(command) for command in commands]
     if word == "_sequence":
         from .._debhelper.sequence import sequence_environment
 
@@ -98,9 +106,12 @@ def _without_subcommand(word: str) -> int:
 
         print(f"dh-rocm {__version__}")
     elif word in ("-h", "--help"):
+        from .options import examples_text
+
         print("usage: dh-rocm COMMAND [--help] ...\n\ncommands:")
-        for name, command in zip(names, spec.SUBCOMMANDS, strict=True):
+        for name, command in zip(names, commands, strict=True):
             print(f"  {name:9}{command.summary}")
+        print(examples_text(spec.INSPECT.examples), end="")
         print(f"\nSee also {', '.join(command.name for command in spec.DEBHELPER_COMMANDS)} and dh-rocm(7).")
     else:
         problem = f"'{word}' is not a command." if word else "a command is needed."

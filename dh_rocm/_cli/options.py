@@ -4,23 +4,32 @@ import argparse
 from collections.abc import Sequence
 
 from .. import __version__
-from .spec import Command, Option
+from .spec import COMMAND, Command, Option
+
+
+class _Parser(argparse.ArgumentParser):
+    examples: Sequence[tuple[str, str]] = ()
+
+    def format_help(self) -> str:
+        """Adds the examples, which argparse would break across lines."""
+        return super().format_help() + examples_text(self.examples)
+
+
+def examples_text(examples: Sequence[tuple[str, str]]) -> str:
+    return "\nexamples:\n" + "".join(f"  # {purpose}.\n  {line}\n" for purpose, line in examples)
 
 
 def make_parser(command: Command) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         command.name,
         description=" ".join(command.description),
         allow_abbrev=False,
         # Asking the terminal for its width would import shutil, with three compression modules, on every run.
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
     )
-    if command.paths == "command":
-        parser.add_argument("command", nargs="+", metavar="COMMAND", help="After --, the command and its arguments.")
-    elif command.paths:
-        is_one = command.paths == "1"
-        meaning = f"A file, folder, wheel, zip file, tarball{' or .deb' if is_one else ', .deb or .changes'}."
-        parser.add_argument("paths", nargs=1 if is_one else command.paths, metavar="PATH", help=meaning)
+    parser.examples = command.examples
+    for operand in command.operands:
+        parser.add_argument(operand.key, nargs=operand.how_many, metavar=operand.value, help=operand.help)
     parser.add_argument("--version", action="version", version=f"dh-rocm {__version__}")
     for option in command.options:
         if option.repeats:
@@ -41,9 +50,9 @@ def make_parser(command: Command) -> argparse.ArgumentParser:
 def parse(command: Command, arguments: Sequence[str]) -> argparse.Namespace:
     parser = make_parser(command)
     # Intermixed parsing cannot cope with "--", and is not needed where no option follows a path.
-    is_plain = "--" in arguments or not command.paths or not any(word.startswith("-") for word in arguments[1:])
+    is_plain = "--" in arguments or not command.operands or not any(word.startswith("-") for word in arguments[1:])
     options = parser.parse_args(arguments) if is_plain else parser.parse_intermixed_args(arguments)
-    if command.paths == "command" and "--" in arguments:  # argparse drops each "--" of the command's own
+    if COMMAND in command.operands and "--" in arguments:  # argparse drops each "--" of the command's own
         options.command = arguments[arguments.index("--") + 1 :]
         return options
     own = {flag for option in command.options for flag in option.flags}

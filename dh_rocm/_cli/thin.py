@@ -29,7 +29,7 @@ _REMEDY = "Name targets that it has, or leave that file as it is with -X."
 
 
 def run(options: Namespace) -> int:
-    (source,) = options.paths
+    source = options.path
     choose = request_for(THIN.name, options.targets).targets if options.targets else None
     if choose is None:
         raise InputError("--targets is needed. Name the GPUs to keep, as in --targets gfx90a, or write native.")

@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 from support.commands import REPOSITORY, run, write_tree
@@ -6,6 +7,7 @@ from support.commands import REPOSITORY, run, write_tree
 import dh_rocm
 from dh_rocm._cli import spec
 from dh_rocm._cli.manual import manual_files
+from dh_rocm._cli.options import make_parser
 from dh_rocm._control import fields
 from dh_rocm._formats import limits
 
@@ -26,6 +28,23 @@ def test_the_man_page_has_every_option_of_the_help(manual, command):
     flags = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", run(*command.name.split(), "--help").stdout))
     page = rendered(manual / f"{command.name.replace(' ', '-')}.1")
     assert {flag for flag in flags if flag not in page} <= {"-h", "--help", "--version"} < flags | {""}
+
+
+@pytest.mark.parametrize("command", [*spec.DEBHELPER_COMMANDS, *spec.SUBCOMMANDS], ids=lambda command: command.name)
+def test_each_example_is_a_call_that_can_be_pasted(manual, command):
+    usage = run(*command.name.split(), "--help").stdout
+    page = rendered(manual / f"{command.name.replace(' ', '-')}.1")
+    assert command.examples
+    for _, line in command.examples:
+        assert f"\n  {line}\n" in usage
+        assert line in page
+        make_parser(command).parse_args(shlex.split(line.partition(command.name)[2].rstrip(')"')))
+
+
+def test_check_has_another_name(cc):
+    arguments = ("--targets", "gfx90a gfx1100", cc.hip())
+    assert run("dh-rocm", "check", *arguments, status=1).stdout == run("dh_rocm_check", *arguments, status=1).stdout
+    assert "\n  check " in run("dh-rocm", "--help").stdout
 
 
 def test_every_field_and_variable_is_documented(manual):
@@ -55,6 +74,7 @@ def test_the_manual_has_each_limit_as_the_code_has_it():
     [
         ("dh-rocm in", "inspect"),
         ("dh-rocm inspect --j", "--json"),
+        ("dh-rocm check --lo", "--load"),
         ("dh_rocm_check --fail-on w", "warning"),
         ("dh_rocm_control --ch", "--check"),
     ],
