@@ -7,12 +7,12 @@ from .._control import update
 from .._control.compat import files_without_a_package_name
 from .._control.config import Config, parse_config, read_config
 from .._control.document import PATH, remember
-from .._control.selection import beyond_this_compiler
+from .._control.fields import TARGETS
+from .._control.selection import beyond_this_compiler, distribution_targets
 from .._debhelper.call import Call, Messages
 from .._debhelper.sequence import is_in_sequence
-from .._errors import Error, InputError
-from .._gpu.target_list import TargetList
-from .._gpu.targets import Target, spelled
+from .._gpu.target_list import DEFAULT, TargetList, field_text
+from .._gpu.targets import spelled
 from .._split import stanzas
 from .._system import files
 from . import terminal
@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
     if is_in_sequence() and not (options.no_act or os.environ.get("DH_NO_ACT")):
         remember(config.document)
     if source := getattr(options, "from"):
-        config = parse_config(update.with_targets(config.document, _targets_in(source, config, report)))
+        config = _with_targets_of(source, config, report)
     for warning in config.targets.warnings:
         report.warn(warning)
     _warn_of_unnamed_files(config, report)
@@ -74,29 +74,17 @@ def _warn_of_unnamed_files(config: Config, report: Messages) -> None:
             )
 
 
-def _targets_in(path: str, config: Config, report: Messages) -> TargetList:
-    """Returns the targets that all the code covers: any other would fail the next build."""
-    from .._check.rules.coverage import measured_targets
-    from .._check.subject import Subject
-    from .._formats.model import Effort
-    from .._inventory.inputs import read_inputs
+def _with_targets_of(path: str, config: Config, report: Messages) -> Config:
+    from .._check.modes.built_for import built_for
 
-    (found,) = read_inputs([path], Effort(whole_payloads=True, kernels=True))
-    if found.problems:
-        raise InputError(found.problems[0])
-    subject = Subject(found.packages) if found.packages else None
-    if subject is None or not subject.may_have_code():
-        raise Error(f"{path} has no device code to take targets from. Give a built tree or .deb with GPU code.")
-    if errors := [p.error for p in subject.packages if p.error] + [i.path for i in subject.items if i.contents.error]:
-        raise Error(f"{path} has unreadable device code ({errors[0]}). See: dh-rocm inspect {path}")
-    covered = {target.processor for target in measured_targets(subject)}
-    held = subject.held_targets()
-    if partial := [target for target in held if target.processor not in covered]:
-        report.warn(f"leaving out {' '.join(spelled(partial))}, which only some of the code is for")
-    # A compiler refuses a plain name beside the same processor's feature settings.
-    targets = [
-        t for t in held if t.processor in covered and (t == Target(t.processor) or Target(t.processor) not in held)
-    ]
+    targets = built_for(path, report.warn)
     if not targets:
-        raise Error(f"no target is covered by all the code in {path}. See: dh-rocm inspect {path}")
-    return TargetList(tuple(targets), config.targets.added.names)
+        report.say(f"{path} is host-only and declares no GPUs, so {TARGETS} stays as it is")
+        return config
+    value = field_text(TargetList(tuple(targets), config.targets.added.names), distribution_targets().targets)
+    if value == DEFAULT and not config.document.stanzas[0].has(TARGETS):
+        report.say(f"{path} is built for the distribution's list, which needs no {TARGETS}")
+        return config
+    if config.targets.has_default and not value.startswith(DEFAULT):
+        report.warn(f"{path} is far from the distribution's list, so {TARGETS} no longer follows that list")
+    return parse_config(update.with_source_field(config.document, TARGETS, value))

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from .._errors import Error
-from .._gpu.target_list import TargetList
 from .._layout import relations
 from . import fields
 from .config import Config
@@ -57,21 +56,21 @@ def stale_error(old: str, new: str) -> Error:
     )
 
 
-def diff(old: str, new: str) -> str:
+def diff(old: str, new: str, path: str = PATH) -> str:
     import difflib
 
-    return "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{PATH}", f"b/{PATH}", lineterm=""))
+    return "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{path}", f"b/{path}", lineterm=""))
 
 
-def with_targets(document: Document, targets: TargetList) -> Document:
+def with_source_field(document: Document, name: str, value: str) -> Document:
     source = document.stanzas[0]
-    field = source.fields.get(fields.TARGETS.lower())
+    field = source.fields.get(name.lower())
     if field is None:
         end = max(other.end for other in source.fields.values())
-        edit = (end, end, _joined(document, ["", f"{fields.TARGETS}: {targets}"]))
+        edit = (end, end, _joined(document, ["", f"{name}: {value}"]))
     else:
         comments = _comments(document, Stanza({}, field.start, field.end))
-        edit = (field.start, field.end, _joined(document, [*comments, f"{field.name}: {targets}"]))
+        edit = (field.start, field.end, _joined(document, [*comments, f"{field.name}: {value}"]))
     return parse_document(_apply(document.text, [edit]))
 
 

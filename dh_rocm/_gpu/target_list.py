@@ -9,6 +9,9 @@ from .._errors import Error, suggestion
 from .tables import XNACK_NOT_SETTABLE
 from .targets import FEATURES, KNOWN_PROCESSORS, PROCESSOR_PATTERN, SPIRV, Target, has_feature, in_order
 
+DEFAULT = "default"
+_MOST_CHANGED_SHARE = 1 / 3
+
 
 class TargetListError(Error):
     def __init__(self, word: str, problem: str) -> None:
@@ -74,15 +77,29 @@ def parse_target_field(text: str) -> TargetField:
         if word.startswith("!"):
             removed.append(_parse_target(word[1:]))
             named = [each for each in named if not _is_among(_parse_target(each.partition("=")[0]), removed[-1:])]
-        elif word.lower() != "default":
+        elif word.lower() != DEFAULT:
             named.append(word)
     only_takes_out = bool(words) and all(word.startswith("!") for word in words)
-    has_default = only_takes_out or "default" in map(str.lower, words)
+    has_default = only_takes_out or DEFAULT in map(str.lower, words)
     if removed and not (named or has_default):
         raise TargetListError("", "no target is left. Take fewer out.")
     added = parse_target_list(" ".join(named)) if named or not has_default else TargetList((), {})
     require_buildable(added)
     return TargetField(has_default, added, tuple(removed))
+
+
+def field_text(listed: TargetList, default: Sequence[Target]) -> str:
+    """Returns the value of X-ROCm-Targets for a list, such as "default !gfx803 gfx942".
+
+    A list that is far from the distribution's is spelled out: it was chosen for its own reasons.
+    """
+    own = {target.processor for target in set(listed.targets).symmetric_difference(default)}
+    own.update(processor for processor in listed.processors if processor in listed.names)
+    if len(own) > len(default) * _MOST_CHANGED_SHARE:
+        return str(listed)
+    absent = dict.fromkeys(target.processor for target in default if target.processor not in listed.processors)
+    added = listed._replace(targets=tuple(target for target in listed.targets if target.processor in own))
+    return " ".join([DEFAULT, *(f"!{processor}" for processor in absent), str(added)]).strip()
 
 
 def _is_among(target: Target, removed: Sequence[Target]) -> bool:
@@ -151,7 +168,7 @@ def _parse_target(word: str) -> Target:
 def _not_a_processor(word: str, processor: str) -> str:
     if re.match(r"(sm|compute)_\d", processor):
         return f"'{word}' is an NVIDIA architecture. Name AMD processors, such as gfx90a."
-    if processor in ("native", "all", "default"):
+    if processor in ("native", "all", DEFAULT):
         return f"'{word}' is not a list of targets here. Name the processors, such as gfx90a gfx1100."
     as_in_a_file_name = re.sub(r"[-_](xnack|sramecc)", r":\1", word.lower())
     if as_in_a_file_name != word.lower():

@@ -7,11 +7,12 @@ from debian.deb822 import Deb822
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import REPOSITORY, run, write_tree
-from support.packages import ONCE, PER_TARGET, Source, control, make_deb, split_stanza, stanza
+from support.packages import FIELD, ONCE, PER_TARGET, Source, control, make_deb, split_stanza, stanza
 
 from dh_rocm._control.arguments import expand_arguments, parse_arguments
 from dh_rocm._control.config import parse_config
 from dh_rocm._control.document import parse_document
+from dh_rocm._gpu.tables import DEFAULT_TARGETS
 from dh_rocm._gpu.targets import Target
 from dh_rocm._split.stanzas import updated_text
 
@@ -171,11 +172,41 @@ def test_configure_arguments_are_never_given_to_a_shell():
 def test_targets_from_what_was_built(cc, tmp_path):
     source = Source.new(tmp_path, "X-ROCm-Targets: gfx908=Mi100\n# kept\n gfx90a=Mi250\n")
     deb = make_deb(tmp_path, "built", {"a.o": cc.hip("gfx90a gfx1030 gfx1100"), "b.o": cc.hip()})
-    assert "leaving out gfx1100" in source.run("dh_rocm_control", "--from", deb)
+    assert "keeping gfx1100, although some of the code lacks them, such as b.o" in source.run(
+        "dh_rocm_control", "--from", deb
+    )
     text = (source.path / "debian/control").read_text()
-    assert "# kept\nX-ROCm-Targets: gfx90a=Mi250 gfx1030\n" in text
-    assert list(stanzas(text))[1:] == ["libfoo-dev-gfx90a", "libfoo-dev-gfx1030", "libfoo-dev-gfx-all"]
+    assert "# kept\nX-ROCm-Targets: gfx90a=Mi250 gfx1030 gfx1100\n" in text
+    assert list(stanzas(text))[1:] == [f"libfoo-dev-{name}" for name in ("gfx90a", "gfx1030", "gfx1100", "gfx-all")]
     assert "no device code" in source.run("dh_rocm_control", "--from", "foo.h", status=1)
+
+
+@pytest.mark.parametrize(
+    ("built", "field", "says"),
+    [
+        (DEFAULT_TARGETS, None, "needs no X-ROCm-Targets"),
+        (DEFAULT_TARGETS.replace("gfx803", "gfx942"), "default !gfx803 gfx942", ""),
+        (DEFAULT_TARGETS.replace("gfx90a", "gfx90a:xnack+ gfx90a:xnack-"), "default gfx90a:xnack+ gfx90a:xnack-", ""),
+        ("gfx90a gfx1030", "gfx90a gfx1030", "no longer follows that list"),
+    ],
+)
+@pytest.mark.parametrize("is_host_only", [False, True])
+def test_targets_from_a_package_go_on_following_the_distribution(cc, tmp_path, built, field, says, is_host_only):
+    source = Source.new(tmp_path, "", stanza())
+    if is_host_only:
+        deb = make_deb(tmp_path, "built", {"a.so": cc.linked_to("librocfft.so.0")}, f"{FIELD}: {built}\n")
+    else:
+        deb = make_deb(tmp_path, "built", {"a.o": cc.hip(built)})
+    assert says in source.run("dh_rocm_control", "--from", deb)
+    fields = f"X-ROCm-Targets: {field}\n" if field else ""
+    assert (source.path / "debian/control").read_text() == control(fields, stanza())
+
+
+def test_a_host_only_package_that_declares_nothing_leaves_the_targets(cc, tmp_path):
+    source = Source.new(tmp_path, ONCE, stanza())
+    deb = make_deb(tmp_path, "built", {"a.so": cc.linked_to("librocfft.so.0")})
+    assert "host-only" in source.run("dh_rocm_control", "--from", deb)
+    assert (source.path / "debian/control").read_text() == control(ONCE, stanza())
 
 
 def test_the_default_targets_are_the_distributions_and_ignore_a_local_narrowing(tmp_path):
