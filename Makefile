@@ -6,7 +6,7 @@ SUITES = bookworm trixie sid
 FUZZ_SECONDS = 600
 LLVM = 22
 
-.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr cp2k gloo rocthrust rocfft load-archive real-trees bench llvm-tables fuzz
+.PHONY: help demo test lint docs deb test-delivery test-suites qa dbcsr cp2k migrate gloo rocthrust rocfft load-archive real-trees bench llvm-tables fuzz
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -69,6 +69,10 @@ dbcsr: deb ## Package DBCSR in Debian 13, and link against it
 cp2k: deb ## Package DBCSR and CP2K in Debian 13, for two GPUs, OpenCL and the CPU, and run CP2K
 	@.ci/setup test chroot
 	.ci/in-chroot trixie '' examples/cp2k/prove
+
+migrate: deb ## Move Debian 13's hipfft, hipcub, rocrand and rocsparse to the add-on, and build the first two
+	@.ci/setup test chroot
+	.ci/in-chroot trixie '' tests/system/migrate
 
 gloo: deb ## Move Debian's gloo-rocm to the add-on, and build it in unstable
 	@.ci/setup test chroot

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_HOST_ONLY = re.compile(
-    r"(?<!-Xarch_host )(?<!\S)(?=-fcf-protection|-fstack-protector|-fstack-clash-protection|-mbranch-protection)"
-)
+HOST_ONLY_FLAGS = "-fcf-protection|-fstack-protector|-fstack-clash-protection|-mbranch-protection"
+_HOST_ONLY = re.compile(rf"(?<!-Xarch_host )(?<!\S)(?={HOST_ONLY_FLAGS})")
 _DPKG_LTO = re.compile(r"(?<!\S)(-flto=auto|-ffat-lto-objects)( |$)")
 _OFFLOADING = re.compile(r"(?<!\S)(-Xarch_device\s+\S+|-Xarch_host|(--offload-|--hip-|--rocm-|-f(no-)?gpu-)\S*)")
 # Outside these brackets, clang warns about -Xarch_* in every call that lacks that pass, which -Werror makes fatal.

@@ -9,7 +9,7 @@ from .._system import files, programs, state
 from . import flags
 from .plan import Build
 
-_CMAKE_TARGET_LISTS = {
+CMAKE_TARGET_LISTS = {
     "CMAKE_HIP_ARCHITECTURES": ";",
     "GPU_TARGETS": ";",
     "AMDGPU_TARGETS": ";",
@@ -23,9 +23,9 @@ _FLAGS_WITH_LTO = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
 
 def cmake_arguments(build: Build, given: Sequence[str]) -> list[str]:
     """Upstreams derive one of these from another, so none is passed where the maintainer passes any."""
-    if not build.targets or any(_cmake_value(name, given) is not None for name in _CMAKE_TARGET_LISTS):
+    if not build.targets or any(_cmake_value(name, given) is not None for name in CMAKE_TARGET_LISTS):
         return []
-    return [f"-D{name}={separator.join(map(str, build.targets))}" for name, separator in _CMAKE_TARGET_LISTS.items()]
+    return [f"-D{name}={separator.join(map(str, build.targets))}" for name, separator in CMAKE_TARGET_LISTS.items()]
 
 
 def build_environment(build: Build, base: Mapping[str, str], given: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from .._control.fields import spelled_by_dpkg
 from .._formats.any_file import CODE_OBJECT
 from .._inventory.package import Package
 
-_CODE_OBJECT_TAGS = (
+CODE_OBJECT_TAGS = (
     "binary-from-other-architecture",
     "shared-library-lacks-prerequisites",
     "unstripped-binary-or-object",
@@ -19,7 +19,7 @@ def device_code_overrides(package: Package, multiarch: str, own_fields: Sequence
     tags = {"unknown-field": list(map(spelled_by_dpkg, own_fields))} if own_fields else {}
     if paths := package.binaries_where(lambda contents: contents.form == CODE_OBJECT):
         contexts = [_context(path, multiarch) for path in paths]
-        tags |= dict.fromkeys(_CODE_OBJECT_TAGS, contexts)
+        tags |= dict.fromkeys(CODE_OBJECT_TAGS, contexts)
     return tags
 
 

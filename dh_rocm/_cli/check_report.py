@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import textwrap
 from typing import TYPE_CHECKING
 
 from .._check.findings import ERROR, INFO, WARNING, Finding
@@ -54,7 +53,7 @@ def print_verdict(verdict: Verdict, loading: Loading | None, *, is_quiet: bool, 
         letter = coloured(finding.severity[0].upper(), _COLOURS[finding.severity])
         print(f"{letter}: {safe(finding.package)}: {' '.join(words)}")
         for text in filter(None, (finding.explanation, finding.remedy)):
-            print(textwrap.fill(safe(text), 120, initial_indent="   ", subsequent_indent="   ", break_on_hyphens=False))
+            terminal.print_explanation(text)
     if is_quiet:
         return
     if verdict.overridden:

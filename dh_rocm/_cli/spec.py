@@ -203,6 +203,19 @@ SIMULATE = Command(
     options=(Option(("--targets",), "Stand in for these GPUs, such as gfx90a:xnack+ or gfx1100.", "LIST"),),
     operands=(COMMAND,),
 )
+MIGRATE = Command(
+    "dh-rocm migrate",
+    "move the packaging in this folder to the add-on",
+    description=(
+        "Adds dh-sequence-rocm to debian/control, and deletes from debian/rules what the add-on does: the list of "
+        "GPUs, the flags for hipcc, the test for /dev/kfd, and the overrides for dh_dwz, dh_strip and dh_gencontrol. "
+        "The package keeps its GPUs, and every other byte stays.",
+        "What it does not understand it leaves alone, and lists with advice. A second run changes nothing.",
+    ),
+    examples=(("See the edits, and make none", "dh-rocm migrate --no-act"),),
+    options=(Option(("--no-act",), "Print the diff, and change nothing."),),
+    files=(("debian/control, debian/rules", "Each is replaced atomically."),),
+)
 GPUS = Command(
     "dh-rocm gpus",
     "list this machine's AMD GPUs",
@@ -219,7 +232,7 @@ ENV = Command(
 )
 
 DEBHELPER_COMMANDS = (CHECK, CONTROL, RUN, SPLIT)
-SUBCOMMANDS = (INSPECT, THIN, SIMULATE, GPUS, ENV)
+SUBCOMMANDS = (INSPECT, THIN, SIMULATE, MIGRATE, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),

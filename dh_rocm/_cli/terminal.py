@@ -45,6 +45,22 @@ def print_lines(text: str) -> None:
         print("\t".join(map(safe, line.split("\t"))))
 
 
+def print_explanation(text: str) -> None:
+    """Prints a paragraph below the line that it explains."""
+    import textwrap
+
+    print(textwrap.fill(safe(text), 120, initial_indent="   ", subsequent_indent="   ", break_on_hyphens=False))
+
+
+def print_table(rows: list[list[str]]) -> None:
+    """The first row has the headings."""
+    rows = [list(map(safe, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        print(coloured(line, BOLD) if row is rows[0] else line)
+
+
 def print_json(report: dict[str, object]) -> None:
     import json
 

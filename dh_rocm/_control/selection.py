@@ -14,7 +14,7 @@ from .config import Config, LayoutName
 from .fields import GENERATED_FROM, TARGETS
 
 _TEAMS_TOOL = "rocm-target-arch"
-_FIXED = "ROCM_TARGET_ARCH_FIXED"
+FIXED = "ROCM_TARGET_ARCH_FIXED"
 KNOWN_DEFAULT = "DH_ROCM_INTERNAL_DEFAULT"  # set by the sequence, so that rocm-target-arch runs once
 
 
@@ -23,7 +23,7 @@ def distribution_targets() -> TargetList:
     if os.environ.get(KNOWN_DEFAULT):
         return _parse(os.environ[KNOWN_DEFAULT], KNOWN_DEFAULT)
     if shutil.which(_TEAMS_TOOL):
-        environment = {name: value for name, value in os.environ.items() if name != _FIXED}
+        environment = {name: value for name, value in os.environ.items() if name != FIXED}
         return _parse(programs.output([_TEAMS_TOOL], environment), f"the output of {_TEAMS_TOOL}")
     suite = _suite()
     if suite in tables.UBUNTU_SUITES.split() or (suite in ("unstable", "experimental") and _host("ID") == "ubuntu"):
@@ -44,10 +44,10 @@ def source_targets(config: Config) -> TargetList:
 
 def build_targets(config: Config) -> TargetList:
     listed = _with_packages(config, source_targets(config))
-    if not os.environ.get(_FIXED, "").strip():
+    if not os.environ.get(FIXED, "").strip():
         unbuildable = beyond_this_compiler(config)
         return listed._replace(targets=tuple(each for each in listed.targets if each not in unbuildable))
-    fixed = _parse(os.environ[_FIXED], _FIXED)
+    fixed = _parse(os.environ[FIXED], FIXED)
     if config.targets == TargetField() and not config.generates_packages:
         return fixed  # nothing in debian/control depends on the list
     chosen: dict[Target, None] = {}
@@ -56,7 +56,7 @@ def build_targets(config: Config) -> TargetList:
         narrowed = narrowed or [target for target in listed.targets if _stands_in_for(target, wanted)]
         if not narrowed:
             raise Error(
-                f"{_FIXED} names {wanted}, which is not among this package's targets ({listed}). "
+                f"{FIXED} names {wanted}, which is not among this package's targets ({listed}). "
                 "It can only narrow that list: change it, or add the target to X-ROCm-Targets."
             )
         chosen.update(dict.fromkeys(narrowed))

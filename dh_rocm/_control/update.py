@@ -8,7 +8,7 @@ from .._errors import Error
 from .._layout import relations
 from . import fields
 from .config import Config
-from .document import PATH, Document, Stanza, parse_document
+from .document import PATH, Document, Field, Stanza, parse_document
 
 _RELATIONS = re.compile(r"(pre-)?depends|recommends|suggests|enhances|provides|conflicts|breaks|replaces|.*built-using")
 
@@ -72,6 +72,55 @@ def with_source_field(document: Document, name: str, value: str) -> Document:
         comments = _comments(document, Stanza({}, field.start, field.end))
         edit = (field.start, field.end, _joined(document, [*comments, f"{field.name}: {value}"]))
     return parse_document(_apply(document.text, [edit]))
+
+
+def with_clause(document: Document, name: str, clause: str) -> Document:
+    """Adds a build dependency after debhelper's, or else last, in the style of the field's other clauses."""
+    field = document.stanzas[0].fields.get(name.lower())
+    places = _clause_places(document, field) if field else []
+    if field is None or not places:
+        return with_source_field(document, name, clause)
+    text = document.text
+    earlier = [place for place in places if place[0].startswith(("debhelper", "dh-")) and place[0] < clause]
+    before = (earlier or places)[-1]
+    on_own_line = [place for place in places if not text[: place.start()].rpartition("\n")[2].strip()]
+    rest_of_line = text[before.end() :].partition("\n")[0].removesuffix("\r")
+    if on_own_line and rest_of_line.strip() in ("", ","):
+        indent = text[: on_own_line[0].start()].rpartition("\n")[2]
+        has_comma = "," in rest_of_line
+        end = before.end() + len(rest_of_line) if has_comma else before.end()
+        added = f"\n{indent}{clause}," if has_comma else f",\n{indent}{clause}"
+        return parse_document(_apply(text, [(end, end, _joined(document, [added]))]))
+    return parse_document(_apply(text, [(before.end(), before.end(), f", {clause}")]))
+
+
+def without_clause(document: Document, name: str, clause: str) -> Document:
+    """Removes a build dependency, with its line and the comment above it if it has that line to itself."""
+    field, text = document.stanzas[0].fields[name.lower()], document.text
+    places = _clause_places(document, field)
+    index = [" ".join(place[0].split()) for place in places].index(clause)
+    place = places[index]
+    own_line = re.search(r"(\r?\n#[^\r\n]*)*\r?\n[ \t]+\Z", text[field.start : place.start()])
+    after = re.compile(r"[ \t]*(,[ \t]*)?").match(text, place.end())
+    has_comma, end = (bool(after[1]), after.end()) if after else (False, place.end())
+    if own_line and text[end : end + 1] in ("", "\r", "\n"):
+        edits = [(field.start + own_line.start(), end, "")]
+        comma = text.find(",", places[index - 1].end(), field.start + own_line.start()) if index else -1
+        if place is places[-1] and not has_comma and comma >= 0:
+            edits.append((comma, comma + 1, ""))
+    elif has_comma and end < field.end and text[end] not in "\r\n":
+        edits = [(place.start(), end, "")]
+    elif index:
+        edits = [(places[index - 1].end(), place.end(), "")]
+    else:
+        edits = [(len(text[: place.start()].rstrip(" \t")), end, "")]
+    return parse_document(_apply(text, edits))
+
+
+def _clause_places(document: Document, field: Field) -> list[re.Match[str]]:
+    """Returns where each clause of a relation field is in the text. Comments may have commas, so they are blanked."""
+    text = re.sub(r"^#.*", lambda comment: " " * len(comment[0]), document.text, flags=re.MULTILINE)
+    return list(re.compile(r"[^\s,]([^,]*[^\s,])?").finditer(text, text.index(":", field.start) + 1, field.end))
 
 
 def _meaning(stanza: Stanza) -> dict[str, object]:

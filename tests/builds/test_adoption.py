@@ -216,3 +216,20 @@ def test_a_cpu_flavour_loses_hipcc_and_its_options():
     exported = {"CXX": "hipcc", "CXXFLAGS": "-O2 --offload-compress -Xarch_host -fcf-protection -Xarch_device -g0"}
     environment = build_environment(Build((), flavour="cpu"), exported, [])
     assert environment == {"CXXFLAGS": "-O2 -fcf-protection", "DH_ROCM_FLAVOUR": "cpu"}
+
+
+def test_a_migrated_package_builds_for_the_same_gpus_and_gates_its_tests(tmp_path):
+    source = Source.example("fat", tmp_path)
+    rules = (
+        "#!/usr/bin/make -f\nexport CXX = hipcc\nexport DEB_BUILD_MAINT_OPTIONS = hardening=+all optimize=-lto\n"
+        "%:\n\tdh $@\n"
+        'override_dh_auto_configure:\n\tdh_auto_configure -- -DGPU_TARGETS="gfx908;gfx1030"\n'
+        "execute_after_dh_auto_build:\n\tinstall -D /bin/echo obj-$(DEB_HOST_GNU_TYPE)/staging/test\n"
+        "override_dh_auto_test:\n\tif [ -r /dev/kfd ]; then obj-$(DEB_HOST_GNU_TYPE)/staging/test it has run; fi\n"
+        "override_dh_dwz:\n"
+    )
+    write_tree(source.path, {"debian/rules": rules})
+    assert "Left for you" not in source.run("dh-rocm", "migrate")
+    log = source.build(env={"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "kfd", "gfx1030")})
+    assert "\nit has run\n" in log
+    assert source.field("libdoubler1") == "gfx908 gfx1030"

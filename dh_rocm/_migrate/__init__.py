@@ -1,0 +1,1 @@
+"""Moves an existing packaging to the add-on: dh-rocm migrate."""
