@@ -203,6 +203,26 @@ SIMULATE = Command(
     options=(Option(("--targets",), "Stand in for these GPUs, such as gfx90a:xnack+ or gfx1100.", "LIST"),),
     operands=(COMMAND,),
 )
+DIFF = Command(
+    "dh-rocm diff",
+    "show what each AMD GPU gains and loses between two versions",
+    description=(
+        "Prints a line for each GPU whose coverage, kernels or size differ, and nothing if none does. Packages and "
+        "files are paired across a change of version or soname, and a generic target counts for its members.",
+        "It exits 1 if a GPU that OLD serves is lost, and 2 if device code is unreadable. Lost kernels are reported, "
+        "and do not fail.",
+    ),
+    examples=(
+        ("Compare two versions of a package", "dh-rocm diff libfoo1_1.0_amd64.deb libfoo2_2.0_amd64.deb"),
+        ("Compare an upload with a folder of the archive's packages", "dh-rocm diff old/ foo_2.0_amd64.changes"),
+    ),
+    options=(
+        Option(("--targets",), "Compare only these GPUs, as after a build for fewer.", "LIST"),
+        Option(("-X", "--exclude"), "Leave out files whose path contains ITEM.", "ITEM", repeats=True),
+        _JSON,
+    ),
+    operands=(Operand("old", "OLD", _ANY_PATH), Operand("new", "NEW", "The same, for the later version.")),
+)
 MIGRATE = Command(
     "dh-rocm migrate",
     "move the packaging in this folder to the add-on",
@@ -232,7 +252,7 @@ ENV = Command(
 )
 
 DEBHELPER_COMMANDS = (CHECK, CONTROL, RUN, SPLIT)
-SUBCOMMANDS = (INSPECT, THIN, SIMULATE, MIGRATE, GPUS, ENV)
+SUBCOMMANDS = (INSPECT, THIN, SIMULATE, DIFF, MIGRATE, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),

@@ -41,6 +41,11 @@ def _kernels_in(strings: bytes) -> frozenset[bytes]:
     return names
 
 
+def short_name(kernel: str) -> str:
+    """Returns a kernel's name for a message. A template's may be thousands of characters long."""
+    return kernel if len(kernel) <= 60 else f"{kernel[:57]}..."
+
+
 def flaw_of(file: elf.Elf, version: int, names: Names) -> str:
     """Raises FormatError if a part of it is missing."""
     if not file.sections:

@@ -23,7 +23,7 @@ LAYERS = [
     ["_runtime"],
     ["_rewrite"],
     ["_build", "_check"],
-    ["_thin", "_migrate"],
+    ["_thin", "_migrate", "_survey"],
     ["_merge"],
     ["_split"],
     ["_debhelper"],

@@ -72,7 +72,7 @@ class _Batch:
             findings = self._check(subject, asked, declared)
             if thin:
                 findings = [item for item in findings if item.tag != "unexpected-target"]
-            if self._has_libraries_to_follow(subject):
+            if self._request.follows_libraries and self._has_libraries_to_follow(subject):
                 findings = self._with_libraries(subject, asked, findings, position)
             if self._request.gpus:
                 from .advice import for_users

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._formats.any_file import LOOSE_FORMS
+from ..._formats.kernels import short_name
 from ..._formats.model import CodeObject, Unit
 from ..._gpu.file_names import naming, series_of
 from ..._gpu.kernel_stores import TENSILE_PREFIX
@@ -57,7 +58,7 @@ def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
             fault = "Other targets have kernels that are not here"
             if item.contents.shows_registrations:
                 fault = "The host code registers kernels that have no code for these targets"
-            examples = ", ".join(map(_short, own[0].code.lacked_examples))
+            examples = ", ".join(map(short_name, own[0].code.lacked_examples))
             cause = f"{fault}: {sum(lack.code.lacked_count for lack in own)}, such as {examples}."
             by_cause[f"{cause} {FIRST_FIT}" if own[0].hides_own_code else cause].append(target)
         for cause, targets in by_cause.items():
@@ -168,7 +169,3 @@ def _served_by_links(question: Question, name: str) -> frozenset[Target]:
 
 def _processors(twins: list[Item]) -> set[frozenset[str]]:
     return {twin.naming.processors for twin in twins if twin.naming}
-
-
-def _short(kernel: str) -> str:
-    return kernel if len(kernel) <= 60 else f"{kernel[:57]}..."

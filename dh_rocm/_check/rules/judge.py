@@ -42,6 +42,7 @@ class Request(NamedTuple):
     effort: Effort = Effort()
     place: Place = Place.ANYWHERE
     loading: "Loading | None" = None  # if the real runtime is to be asked
+    follows_libraries: bool = True  # those of this machine that a lone file needs
 
 
 def judge(

@@ -1,0 +1,1 @@
+"""Which GPUs many packages serve: dh-rocm diff and dh-rocm archive."""

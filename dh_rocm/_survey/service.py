@@ -1,0 +1,103 @@
+"""Which GPUs an input serves, as the check judges it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._check.findings import ERROR, Finding
+from .._check.modes.standalone import check_inputs, declared_targets
+from .._check.rules.judge import Request
+from .._check.subject import Subject
+from .._errors import InputError
+from .._gpu.file_names import naming
+from .._gpu.target_list import TargetListError
+from .._gpu.targets import Target, parse_id
+from .._inventory.inputs import Input
+from .._inventory.package import FIELD, Package
+from .gpus import Modes, modes_of
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    modes: Modes
+
+
+class Service(NamedTuple):
+    """What one subject does for each GPU."""
+
+    subject: Subject
+    offered: Modes  # some of its code is for them, or it has none of its own and declares them
+    faults: list[Fault]  # the check's errors
+
+    @property
+    def served(self) -> Modes:
+        return self.offered.difference(*(fault.modes for fault in self.faults))
+
+
+def named_targets(item: Input) -> set[Target]:
+    """Returns all that an input holds or declares."""
+    targets: set[Target] = set()
+    for package in item.packages:
+        targets.update(_declared(package), _named_by_store(package))
+        targets.update(*(contents.targets for _, contents in package.readable()))
+    return targets
+
+
+def services(item: Input, asked: Modes) -> list[Service]:
+    """Raises InputError if any of the input's code is unreadable, since nothing is then known of its GPUs."""
+    if item.problems:
+        raise InputError(item.problems[0])
+    subjects = []
+
+    def ask(subject: Subject) -> list[Target]:
+        subjects.append(subject)
+        return list(asked)
+
+    findings = check_inputs([item], Request(ask, follows_libraries=False), []).findings
+    errors = [finding for finding in findings if finding.severity == ERROR]
+    found = []
+    for subject in subjects:
+        own = [finding for finding in errors if finding.package in subject.package_names]
+        _require_readable(item.path, subject, own)
+        is_elsewhere = any(each.tag == "parts-not-checked" and each.package == subject.name for each in findings)
+        offered = asked & modes_of(_offered(subject, has_code_elsewhere=is_elsewhere))
+        found.append(Service(subject, offered, [Fault(finding, _modes_in(finding, asked)) for finding in own]))
+    return found
+
+
+def _offered(subject: Subject, *, has_code_elsewhere: bool) -> Iterator[Target]:
+    if has_code_elsewhere or subject.is_host_only():
+        for package in subject.packages:
+            yield from _declared(package)
+    elif subject.code:
+        yield from subject.held_targets()
+    else:
+        yield from _named_by_store(subject.packages[0])
+
+
+def _declared(package: Package) -> list[Target]:
+    try:
+        return declared_targets(package)
+    except TargetListError as failure:
+        raise InputError(f"{package.origin}: {FIELD}: {failure}") from None
+
+
+def _named_by_store(package: Package) -> list[Target]:
+    return [Target(processor) for processors in package.unread_kernels().values() for processor in processors]
+
+
+def _require_readable(path: str, subject: Subject, errors: list[Finding]) -> None:
+    """A kernel file that is empty is known to serve nothing, so it is only a fault."""
+    damaged = {None if package.error else "" for package in subject.packages}
+    damaged.update(item.path for item in subject.items if item.contents.error)
+    for finding in errors:
+        if finding.tag == "unreadable-device-code" and not damaged.isdisjoint([finding.path, *finding.paths]):
+            place = f"{finding.package} [{finding.path}]" if finding.path else finding.package
+            raise InputError(f"{place} is unreadable, so its GPUs are not known. See: dh_rocm_check {path}")
+
+
+def _modes_in(finding: Finding, asked: Modes) -> Modes:
+    """Returns the modes that a finding is about. One that names no GPU, not even in its path, is about them all."""
+    targets = list(filter(None, map(parse_id, finding.targets)))
+    if not targets and finding.path and (named := naming(finding.path)):
+        targets = list(map(Target, named.processors))
+    return asked & modes_of(targets) if targets else asked
