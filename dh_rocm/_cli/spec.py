@@ -223,6 +223,33 @@ DIFF = Command(
     ),
     operands=(Operand("old", "OLD", _ANY_PATH), Operand("new", "NEW", "The same, for the later version.")),
 )
+ARCHIVE = Command(
+    "dh-rocm archive",
+    "show which packages in apt's lists are for which AMD GPUs",
+    description=(
+        "Draws a table of the packages that use ROCm, from the GPUs that they declare in apt's lists. One that "
+        "declares none is shown as unknown. The columns are those of --targets, else this machine's GPUs, else all "
+        "that any package declares.",
+    ),
+    examples=(
+        ("See what has code for this machine's GPU", "dh-rocm archive"),
+        ("List what to rebuild for a new GPU, in order", "dh-rocm archive --targets gfx1201 --rebuilds"),
+        ("Download one source's packages, and read what they hold", "dh-rocm archive --measure rocrand"),
+    ),
+    options=(
+        Option(("--targets",), "Show these GPUs.", "LIST"),
+        Option(("--rebuilds",), "Print only the sources that lack one of the GPUs, one a line, in build order."),
+        Option(("--measure",), "Download the packages, one at a time, and judge them by their files."),
+        _JSON,
+    ),
+    operands=(Operand("names", "PACKAGE", "Show only these source or binary packages.", "*"),),
+    environment=(
+        ("APT_CONFIG", "Another configuration of apt, as for another suite's lists."),
+        _TOPOLOGY,
+        _OVERRIDE,
+        _VISIBLE,
+    ),
+)
 MIGRATE = Command(
     "dh-rocm migrate",
     "move the packaging in this folder to the add-on",
@@ -252,7 +279,7 @@ ENV = Command(
 )
 
 DEBHELPER_COMMANDS = (CHECK, CONTROL, RUN, SPLIT)
-SUBCOMMANDS = (INSPECT, THIN, SIMULATE, DIFF, MIGRATE, GPUS, ENV)
+SUBCOMMANDS = (INSPECT, THIN, SIMULATE, DIFF, ARCHIVE, MIGRATE, GPUS, ENV)
 
 BUILD_ENVIRONMENT = (
     ("ROCM_TARGET_ARCH_FIXED", "Narrows a local build to fewer targets. The others' packages are not built."),

@@ -31,7 +31,8 @@ def listed_targets(command: str, text: str) -> tuple[Target, ...]:
     return listed.targets
 
 
-def _native_request(command: str, *, needs_gpu: bool) -> Request:
+def native_gpus(command: str, *, needs_gpu: bool, otherwise: str) -> list[Gpu]:
+    """`otherwise` says what is done where the GPUs are out of reach."""
     topology = read_topology()
     for warning in topology.warnings:
         terminal.complain(command, warning, "warning")
@@ -39,13 +40,16 @@ def _native_request(command: str, *, needs_gpu: bool) -> Request:
         # The runtime loads what it is told to, so nothing else would show this.
         if version_of(gpu.processor)[0] != version_of(gpu.hardware)[0]:
             terminal.complain(command, f"{gpu.disguise}, whose instructions are another generation's", "warning")
-    if topology.gpus:
-        return Request(partial(_as_the_runtime_sees, topology.gpus), topology.gpus, place=Place.HERE)
-    if needs_gpu:
+    if needs_gpu and not topology.gpus:
         raise InputError(f"--targets native: {topology.why_no_gpu}. Name the targets instead, as in --targets gfx90a.")
-    if topology.unavailable:
-        terminal.complain(command, f"{topology.why_no_gpu}, so each package is held to its own targets", "warning")
-    return Request(place=Place.HERE)
+    if topology.unavailable and not topology.gpus:
+        terminal.complain(command, f"{topology.why_no_gpu}, so {otherwise}", "warning")
+    return topology.gpus
+
+
+def _native_request(command: str, *, needs_gpu: bool) -> Request:
+    gpus = native_gpus(command, needs_gpu=needs_gpu, otherwise="each package is held to its own targets")
+    return Request(partial(_as_the_runtime_sees, gpus), gpus, place=Place.HERE) if gpus else Request(place=Place.HERE)
 
 
 def _as_the_runtime_sees(gpus: list[Gpu], subject: Subject) -> list[Target]:

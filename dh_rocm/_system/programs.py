@@ -107,6 +107,12 @@ def _as_we_were_started(environment: Mapping[str, str]) -> Iterator[dict[str, st
 
 def output(command: Sequence[str], environment: Mapping[str, str] | None = None, *, may_fail: bool = False) -> str:
     """A short query. Importing sh takes longer than any of them, and every build makes several."""
+    return os.fsdecode(raw_output(command, environment, may_fail=may_fail))
+
+
+def raw_output(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, *, may_fail: bool = False
+) -> bytes:
     import subprocess
 
     try:
@@ -115,4 +121,4 @@ def output(command: Sequence[str], environment: Mapping[str, str] | None = None,
         raise Error(f"{command[0]} is not installed. Install the package that provides it.") from None
     if result.returncode and not may_fail:
         raise Error(" ".join(os.fsdecode(result.stderr).split()) or f"{command[0]} failed")
-    return os.fsdecode(result.stdout)
+    return result.stdout
