@@ -43,7 +43,7 @@ deb: ## Build dh-rocm's own package, in build/deb
 	@.ci/setup deb
 	rm -rf build/source build/deb && mkdir -p build/source build/deb
 	tar -c --exclude=__pycache__ .ci LICENSE Makefile README.md pyproject.toml debian debian-templates dh_rocm docs \
-		examples rocm-select tests | tar -x -C build/source
+		examples rocm-select salsa-ci tests | tar -x -C build/source
 	cp -a build/source build/deb/dh-rocm
 	cd build/deb/dh-rocm && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage -us -uc > ../build.log 2>&1 \
 		|| { cat ../build.log; exit 1; }
