@@ -1,4 +1,4 @@
-"""Every error that dh-rocm reports to a person."""
+"""Every error that dh-rocm reports to a person, and wording that messages share."""
 
 
 class Error(Exception):
@@ -30,3 +30,12 @@ def suggestion(word: str, valid: list[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]}?"
     return f"Use one of: {', '.join(valid)}."
+
+
+def size_text(size: float) -> str:
+    """Returns a size as every message gives it: in powers of 1000, as apt does."""
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.2f} GB"

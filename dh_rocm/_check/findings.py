@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._errors import size_text
 from .._gpu.targets import Target, spelled
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
@@ -140,7 +141,7 @@ TAGS = {
     ),
     "near-link-limit": Tag(
         WARNING,
-        "A file's device code nears the 2 GiB that relocations can span.",
+        "A file's device code nears the 2.15 GB that relocations can span.",
         "Leave out device debug information, drop targets, or set X-ROCm-Build: per-target.",
     ),
     "not-loaded": Tag(
@@ -209,7 +210,7 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
             result += group
             continue
         size = None if first.size is None else sum(item.size or 0 for item in group)
-        total = "" if size is None else f", {size} bytes in all"
+        total = "" if size is None else f", {size_text(size)} in all"
         cause = f"{len(group)} files{total}. In {os.path.basename(first.path or '')}: {first.cause}"
         paths = tuple(item.path or "" for item in group)
         result.append(first._replace(path=os.path.dirname(paths[0]) or ".", cause=cause, size=size, paths=paths))

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import defaultdict
 
+from .._errors import size_text
 from .._formats.kernels import short_name
 from .._formats.model import Effort
 from .._gpu.targets import Target, spelled
@@ -11,7 +12,7 @@ from .._survey.comparison import Comparison, GpuChange, KernelChange, compare
 from . import terminal
 from .spec import DIFF
 from .targets_option import listed_targets
-from .terminal import coloured, safe, size_text
+from .terminal import coloured, safe
 
 
 def run(options: Namespace) -> int:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+from .._errors import size_text
 from .._formats.any_file import LOOSE_FORMS
 from .._formats.model import Contents
 from .._gpu.file_names import naming
@@ -13,7 +14,7 @@ from .._inventory.inputs import Input
 from .._inventory.package import File, Package
 from .._thin import forecast
 from . import terminal
-from .terminal import coloured, safe, size_text
+from .terminal import coloured, safe
 
 _MOST_NAMED_FILES = 6
 _BAR_WIDTH = 30

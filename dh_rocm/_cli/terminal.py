@@ -67,14 +67,6 @@ def print_json(report: dict[str, object]) -> None:
     print(json.dumps({"schema": 1, **report}))
 
 
-def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
-        size /= 1000
-    return f"{size:.2f} GB"
-
-
 @contextmanager
 def progress(verb: str = "reading") -> Iterator[Progress | None]:
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":

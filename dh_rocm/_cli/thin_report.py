@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
+from .._errors import size_text
 from .._gpu.targets import Target, spelled
 from .._thin.report import REMOVED, THINNED, WHOLE, Report
-from .terminal import safe, size_text
+from .terminal import safe
 
 _MOST_LINES = 20
 

@@ -45,7 +45,7 @@ def read_compressed_bundle(window: Window, contents: Contents) -> int:
             raw = bundle.inflate_in_memory() if has_memory and bundle.is_one_zstd_frame() else bundle.inflate(spool)
             contents.decompressed += raw.size
             read_bundle(raw, contents, None, bundle.empty_unit())
-    limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
+    limits.enforce_size(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
     return bundle.length
 
 
@@ -80,7 +80,7 @@ class CompressedBundle:
             raise FormatError(f"compressed bundle version {self.version} is not known")
         sizes = SIZES[self.version]
         *total, self.raw_size, self._digest = window.unpack(sizes, PREFIX.size, "the compressed bundle's header")
-        limits.enforce(self.raw_size, limits.DECOMPRESSED_BUNDLE, "the decompressed size of a bundle")
+        limits.enforce_size(self.raw_size, limits.DECOMPRESSED_BUNDLE, "the decompressed size of a bundle")
         if self.method not in (ZLIB, ZSTD):
             raise FormatError(f"compression method {self.method} is not known")
         self._offset = window.start

@@ -164,7 +164,7 @@ class Elf:
             return []
         if dynamic.link >= len(self.sections):
             raise FormatError("the ELF dynamic section has no string table")
-        limits.enforce(dynamic.size, limits.MIB, "the size of the ELF dynamic section")
+        limits.enforce_size(dynamic.size, limits.MIB, "the size of the ELF dynamic section")
         strings = self.data(self.sections[dynamic.link])
         offsets = [value for tag, value in self._rows(dynamic, self._layouts.dynamic) if tag == wanted_tag]
         if wanted_tag in (_DT_RPATH, _DT_RUNPATH):  # Bazel lists hundreds of folders. The loader takes the last entry.

@@ -38,7 +38,7 @@ def _read_one(window: Window, offset: int, contents: Contents, jobs: Jobs) -> in
         what = "a compressed bundle"
         copy = window.part(0, length, what).in_memory(what)  # the file may be a stream
         jobs.start(lambda: _read_apart(copy, contents), contents.absorb)
-        limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
+        limits.enforce_size(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
         return length
     jobs.finish()
     if is_compressed:

@@ -47,7 +47,7 @@ def _unit(name: object, entries: object) -> Unit:
 
 
 def _unpack(window: Window, what: str) -> dict[Any, Any]:
-    limits.enforce(window.size, limits.METADATA_SIZE, f"the size of {what}")
+    limits.enforce_size(window.size, limits.METADATA_SIZE, f"the size of {what}")
     unpacker = msgpack.Unpacker(max_buffer_size=max(window.size, 1))
     try:
         unpacker.feed(window.read(0, window.size, what))

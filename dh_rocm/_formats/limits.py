@@ -1,6 +1,6 @@
 """Bounds on what an input can make the readers do. docs/formats.md lists them."""
 
-from .._errors import FormatError
+from .._errors import FormatError, size_text
 
 MIB = 1 << 20
 
@@ -26,3 +26,8 @@ REREADS = 16
 def enforce(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise FormatError(f"{what} is {amount}, past the limit of {limit}")
+
+
+def enforce_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise FormatError(f"{what} is {size_text(size)}, past the limit of {size_text(limit)}")

@@ -136,7 +136,7 @@ class Contents:
         """Tables can point at the same bytes again and again, which would let a small file take hours."""
         self._examined += size
         allowed = limits.REREADS * (self._size + self.decompressed) + limits.MIB
-        limits.enforce(self._examined, allowed, "the number of bytes that its tables refer to")
+        limits.enforce_size(self._examined, allowed, "the size of what its tables refer to")
 
     @property
     def targets(self) -> frozenset[Target]:

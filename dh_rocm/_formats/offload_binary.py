@@ -84,9 +84,9 @@ def _inflated(record: Window, contents: Contents) -> Window:
         return record
     from .compression import inflated
 
-    limits.enforce(size, limits.TABLE_SIZE, "the decompressed size of an offload binary")
+    limits.enforce_size(size, limits.TABLE_SIZE, "the decompressed size of an offload binary")
     contents.decompressed += size
-    limits.enforce(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
+    limits.enforce_size(contents.decompressed, limits.DECOMPRESSED_PER_FILE, "the decompressed size of the file")
     start = _HEADER.size + _INFLATED_SIZE.size
     return Window.of_bytes(record.peek(0, start) + inflated(record.rest(start), size - start))
 

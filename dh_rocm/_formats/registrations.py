@@ -75,7 +75,7 @@ def _constant_strings(file: Elf) -> Iterator[bytes]:
         name = section.name.replace(b".lrodata", b".rodata")
         if section.type != SHT_NOBITS and (name == b".rodata" or name.startswith(b".rodata.str")):
             examined += section.size
-            limits.enforce(examined, file.window.size, "the size of its constants")
+            limits.enforce_size(examined, file.window.size, "the size of its constants")
             yield from _whole_strings(file.data(section))
 
 

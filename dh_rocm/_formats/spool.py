@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from .._errors import InputError
+from .._errors import InputError, size_text
 from . import limits
 from .window import Window
 
@@ -46,7 +46,7 @@ class Spool:
         """For a stream whose size is not known beforehand."""
         size = 0
         for piece in pieces:
-            limits.enforce(size + len(piece), limit, "the decompressed size of the file")
+            limits.enforce_size(size + len(piece), limit, "the decompressed size of the file")
             self._write(memoryview(piece), size, size + len(piece))
             size += len(piece)
         return Window.of_file(self._file.fileno(), size) if self._file else Window.of_bytes(b"")
@@ -62,5 +62,5 @@ class Spool:
                 data, offset = data[written:], offset + written
         except OSError as failure:
             raise InputError(
-                f"cannot write a temporary file: {failure.strerror}. Set TMPDIR to a folder with {size} bytes free."
+                f"cannot write a temporary file: {failure.strerror}. Set TMPDIR to a folder with {size_text(size)} free."
             ) from None

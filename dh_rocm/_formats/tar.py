@@ -40,8 +40,8 @@ class TarStream:
                 limits.enforce(count, limits.FILES_PER_CONTAINER, "the number of files in the archive")
                 limits.enforce(len(member.name), limits.NAME_LENGTH, "the length of a file's name")
                 name_bytes += len(member.name) + len(member.linkname)
-                limits.enforce(name_bytes, limits.NAMES_PER_ARCHIVE, "the length of all the names in the archive")
-                limits.enforce(self._position + member.size, self._limit, "the unpacked size of the archive")
+                limits.enforce_size(name_bytes, limits.NAMES_PER_ARCHIVE, "the length of all the names in the archive")
+                limits.enforce_size(self._position + member.size, self._limit, "the unpacked size of the archive")
                 if member.issparse() or member.size < 0:
                     raise FormatError(f"{member.name} is sparse or has a negative size, and is not read")
                 yield member
@@ -70,12 +70,13 @@ class TarStream:
             piece, self._piece = self._piece[:size], self._piece[size:]
             size -= len(piece)
             self._position += len(piece)
-            limits.enforce(self._position, self._limit, "the unpacked size of the archive")
+            limits.enforce_size(self._position, self._limit, "the unpacked size of the archive")
             yield piece
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= limits.METADATA_SIZE:
-            raise FormatError(f"the tar archive has {size} bytes of metadata, past the limit of {limits.METADATA_SIZE}")
+        if size < 0:
+            raise FormatError("the tar archive gives its metadata a negative size")
+        limits.enforce_size(size, limits.METADATA_SIZE, "the size of the tar archive's metadata")
         self._last_read = b"".join(self.take(size))
         return self._last_read
 

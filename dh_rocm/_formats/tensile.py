@@ -11,7 +11,7 @@ from .window import Window, WindowFile
 
 def read_index(window: Window, *, is_deflated: bool) -> tuple[str, ...]:
     """The names, which have no suffix."""
-    limits.enforce(window.size, limits.METADATA_SIZE, "the size of a Tensile index")
+    limits.enforce_size(window.size, limits.METADATA_SIZE, "the size of a Tensile index")
     data = window.read(0, window.size, "the index")
     if is_deflated:
         data = _inflated(data, limits.METADATA_SIZE)
@@ -52,5 +52,5 @@ def _inflated(data: bytes, limit: int) -> bytes:
         index = stream.decompress(data, limit + 1)
     except zlib.error:
         return b""
-    limits.enforce(len(index), limit, "the size of a Tensile index")
+    limits.enforce_size(len(index), limit, "the size of a Tensile index")
     return index if stream.eof else b""

@@ -51,7 +51,7 @@ class Window:
         if offset < 0 or size < 0 or offset + size > self.size:
             raise self._overrun(offset, size, what)
         if size > limits.TABLE_SIZE:
-            limits.enforce(size, limits.TABLE_SIZE, f"the size of {what}")
+            limits.enforce_size(size, limits.TABLE_SIZE, f"the size of {what}")
         data = self._fetch(size, self._start + offset)
         if len(data) != size:
             raise FormatError(f"{what} is cut short")

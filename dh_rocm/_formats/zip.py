@@ -37,7 +37,9 @@ class Zip:
         self.preamble = window.part(
             0, min((each.header_offset for each in self.members), default=0), "its first member"
         )
-        limits.enforce(sum(each.file_size for each in self.members), unpacked_limit(window.size), "its unpacked size")
+        limits.enforce_size(
+            sum(each.file_size for each in self.members), unpacked_limit(window.size), "its unpacked size"
+        )
         for member in self.members:
             limits.enforce(len(member.filename), limits.NAME_LENGTH, "the length of a member's name")
             if member.flag_bits & _IS_ENCRYPTED:
@@ -117,7 +119,7 @@ class _File(WindowFile):
     def read(self, size: int = -1) -> bytes:
         rest = max(self._window.size - self._offset, 0)
         size = rest if size < 0 else min(size, rest)
-        limits.enforce(size, limits.NAMES_PER_ARCHIVE, "the size of its table of members")
+        limits.enforce_size(size, limits.NAMES_PER_ARCHIVE, "the size of its table of members")
         data = super().read(size)
         # zipfile reads the table in one piece, and then makes an object of each entry, whatever count is stated.
         if self.is_at_the_table:

@@ -9,6 +9,7 @@ from dh_rocm._cli import spec
 from dh_rocm._cli.manual import manual_files
 from dh_rocm._cli.options import make_parser
 from dh_rocm._control import fields
+from dh_rocm._errors import size_text
 from dh_rocm._formats import limits
 
 
@@ -63,10 +64,16 @@ def test_the_docs_are_current(manual):
 
 def test_the_manual_has_each_limit_as_the_code_has_it():
     table = (REPOSITORY / "docs/formats.md").read_text().partition("## Limits")[2]
-    units = {"": 1, "MiB": 1 << 20, "GiB": 1 << 30}
-    rows = re.findall(r"^\| `(\w+)` \|.*\| ([\d,]+) ?([MG]iB|)[^|]*\|$", table, re.MULTILINE)
-    documented = {name: int(number.replace(",", "")) * units[unit] for name, number, unit in rows}
-    assert documented == {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
+    documented = dict(re.findall(r"^\| `(\w+)` \|.*\| ([\d,.]+(?: [MG]B)?)[^|]*\|$", table, re.MULTILINE))
+    values = {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
+    assert documented == {
+        name: f"{value:,}" if value % limits.MIB else size_text(value) for name, value in values.items()
+    }
+
+
+def test_sizes_are_in_the_same_units_everywhere():
+    for page in (REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")):
+        assert not re.findall(r"\b[KMG]iB\b", page.read_text()), page
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from support.compilers import NEWEST
 from support.runtime import V4
 from support.thin import Linker, units
 
-from dh_rocm._cli.terminal import size_text
+from dh_rocm._errors import size_text
 from dh_rocm._formats.window import Window
 from dh_rocm._gpu.targets import Target
 from dh_rocm._rewrite.bundles import Wanted

@@ -13,7 +13,7 @@ import pytest
 from support import synthetic
 from support.commands import environment, run, snapshot, write_tree
 
-from dh_rocm._cli.terminal import size_text
+from dh_rocm._errors import size_text
 from dh_rocm._thin.drafts import draft_of
 
 GPUS = ("gfx90a", "gfx1030")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..._errors import size_text
 from ..._formats.model import CodeObject
 from ..._gpu.targets import SPIRV, Target, serves
 from ..._inventory.package import UNPACK_IT, Package
@@ -55,8 +56,8 @@ def _of_file(item: Item) -> Iterator[Finding]:
         cause = f"Its device code is in a kpack archive: {' '.join(contents.kpack_paths)}."
         yield finding("kpack-device-code", package, path, cause)
     if contents.fatbin_size >= _NEAR_LINK_LIMIT:
-        sizes = ", ".join(f"{target} {size}" for target, size in contents.stored_sizes().items())
-        cause = f"It has {contents.fatbin_size} bytes of device code: {sizes or 'none could be read'}."
+        sizes = ", ".join(f"{target} {size_text(size)}" for target, size in contents.stored_sizes().items())
+        cause = f"This file has {size_text(contents.fatbin_size)} of device code: {sizes or 'none could be read'}."
         yield finding("near-link-limit", package, path, cause, size=contents.fatbin_size)
 
 
@@ -71,5 +72,5 @@ def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
         yield finding("mislabelled-code-object", item.package, item.path, cause, map(Target, named))
     if debug_size := sum(code.debug_size for code in all_code):
         share = debug_size / max(sum(code.size for code in all_code), 1)
-        cause = f"It has {debug_size} bytes of device debug information, {share:.0%} of its device code."
+        cause = f"This file has {size_text(debug_size)} of device debug information, {share:.0%} of its device code."
         yield finding("device-debug-info", item.package, item.path, cause, size=debug_size)
