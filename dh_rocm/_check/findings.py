@@ -9,6 +9,7 @@ from .._errors import size_text
 from .._gpu.targets import Target, spelled
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
+GPUS = "{gpus}"  # in a cause, it stands for the finding's targets, which may yet be narrowed or joined
 _MOST_FILES_LISTED = 10
 
 
@@ -184,8 +185,13 @@ class Finding(NamedTuple):
         return self.own_remedy or TAGS[self.tag].remedy
 
     @property
+    def statement(self) -> str:
+        """What is so, in sentences that can be read without the tag and the targets."""
+        return self.cause.replace(GPUS, " ".join(self.targets) or "any GPU")
+
+    @property
     def explanation(self) -> str:
-        return f"{self.cause} {self.suspicion}".strip()
+        return f"{self.statement} {self.suspicion}".strip()
 
     @property
     def severity(self) -> str:
@@ -210,9 +216,9 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
             result += group
             continue
         size = None if first.size is None else sum(item.size or 0 for item in group)
-        total = "" if size is None else f", {size_text(size)} in all"
-        cause = f"{len(group)} files{total}. In {os.path.basename(first.path or '')}: {first.cause}"
+        total = "" if size is None else f", {size_text(size)} in all,"
         paths = tuple(item.path or "" for item in group)
+        cause = f"This folder has {len(group)} files{total} like {os.path.basename(paths[0])}. {first.cause}"
         result.append(first._replace(path=os.path.dirname(paths[0]) or ".", cause=cause, size=size, paths=paths))
     order = list(TAGS)
     return sorted(result, key=lambda item: (order.index(item.tag), item.package, item.path or ""))

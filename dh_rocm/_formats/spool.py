@@ -62,5 +62,6 @@ class Spool:
                 data, offset = data[written:], offset + written
         except OSError as failure:
             raise InputError(
-                f"cannot write a temporary file: {failure.strerror}. Set TMPDIR to a folder with {size_text(size)} free."
+                f"cannot write a temporary file: {failure.strerror}. "
+                f"Set TMPDIR to a folder with {size_text(size)} free."
             ) from None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from .._check.findings import GPUS
 from .._errors import InputError
 from .._gpu.targets import Target, gpu_modes, is_covered, spelled
 from .._inventory.inputs import Input
@@ -134,7 +135,8 @@ def _losses(old: _Version, new: _Version, places: dict[str, str]) -> list[Loss]:
         fresh = frozenset(mode for mode in modes if (package, mode) not in reported)
         reported.update((package, mode) for mode in fresh)
         if fresh:
-            losses.append(Loss(package, path, tuple(spelled(condensed(fresh))), cause))
+            targets = tuple(spelled(condensed(fresh)))
+            losses.append(Loss(package, path, targets, cause.replace(GPUS, " ".join(targets))))
     return losses
 
 
@@ -161,17 +163,17 @@ def _lost_by_packages(old: _Version, new: _Version, places: dict[str, str]) -> I
         for heir in map(new.services.__getitem__, heirs):
             for finding, modes in heir.faults:
                 yield heir.subject.name, finding.path, modes & service.served, finding.cause
-            yield heir.subject.name, None, service.served - heir.served, "It has no code for them."
+            yield heir.subject.name, None, service.served - heir.served, f"This package has no code for {GPUS}."
         if not heirs and name in names:
             yield (
                 names[name],
                 None,
                 service.served,
-                "It has no device code any more, and declares no GPU that it can use.",
+                "This package no longer has device code, or a use for ROCm.",
             )
         elif not heirs:
             unserved = service.served.difference(*(other.served for other in new.services.values()))
-            yield name, None, unserved, "Its code is gone, and no other package serves them."
+            yield name, None, unserved, f"This package's code is gone, and no other package serves {GPUS}."
 
 
 def _kernel_changes(

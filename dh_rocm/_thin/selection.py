@@ -185,5 +185,5 @@ def _require_sound(package: Package, findings: list[Finding], remedy: str) -> No
 
 def _line(item: Finding) -> str:
     return " ".join(
-        filter(None, [f"{item.package}: {item.tag}", *item.targets, item.path and f"[{item.path}]", item.cause])
+        filter(None, [f"{item.package}: {item.tag}", *item.targets, item.path and f"[{item.path}]", item.statement])
     )

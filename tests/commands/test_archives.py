@@ -65,7 +65,9 @@ def test_a_zip_files_links_are_links(cc, tmp_path):
     link = zipfile.ZipInfo("k_gfx1030.hsaco")
     link.external_attr = 0o120777 << 16
     write_tree(tmp_path, {"a.zip": zipped({"k_gfx90a.hsaco": cc.bare("gfx90a"), link: "k_gfx90a.hsaco"})})
-    assert "It is a link to code for gfx90a." in [item["cause"] for item in check(tmp_path / "a.zip")]
+    assert "This link is named for gfx1030, and leads to code for gfx90a." in [
+        item["cause"] for item in check(tmp_path / "a.zip")
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

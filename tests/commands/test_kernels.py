@@ -60,7 +60,7 @@ def test_kernels_are_held_against_what_the_host_registers(host_file):
     for targets in ("gfx90a gfx1030", "gfx1030"):
         (finding,) = check(host_file(BY_WAVE_SIZE, targets))
         assert brief([finding]) == ["missing-kernels gfx1030"]
-        assert "registers kernels that have no code for these targets: 1, such as _ZN2v23sumILi64EE" in finding["cause"]
+        assert "registers kernels that have no code for gfx1030: 1, such as _ZN2v23sumILi64EE" in finding["cause"]
 
 
 @pytest.mark.parametrize("linkage", ['extern "C"', "", "static"])

@@ -162,7 +162,7 @@ def test_a_crash_is_a_finding_on_that_file_and_the_rest_are_judged(cc, tmp_path)
         "b_crashes.co": " crashes on it with SIGSEGV.",
         "d_refused.co": " refuses it with hipErrorInvalidImage: words of the runtime.",
         "g_refused.co": " refuses it with hipErrorInvalidImage: words of the runtime.",
-        "f_exhausts.co": "It was only read, since the runtime's process could not go on: hipErrorOutOfMemory.",
+        "f_exhausts.co": "This file was only read, since the runtime's process could not go on: hipErrorOutOfMemory.",
     }
 
 

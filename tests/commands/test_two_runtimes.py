@@ -56,7 +56,8 @@ def test_packages_that_are_given_together_and_runtimes_that_are_not_given(cc, tm
     ops = stub(cc, "libops.so", stub(cc, "libamdhip64.so.7"))
     user = make_deb(tmp_path, "user", {"usr/bin/program": program(cc, stub(cc, "libamdhip64.so.6"), ops)})
     assert causes(user) == []
-    expected = "It would load libamdhip64.so.6 (for program) and libamdhip64.so.7 (for libops.so)."
+    copies = "libamdhip64.so.6 (for program) and libamdhip64.so.7 (for libops.so)"
+    expected = f"This program would load more than one HIP runtime: {copies}."
     assert causes(user, make_deb(tmp_path, "libops", {"usr/lib/libops.so": ops})) == [expected]
 
 

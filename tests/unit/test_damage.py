@@ -98,7 +98,7 @@ def test_tables_that_point_at_the_same_bytes_again_and_again():
     one = synthetic.host_elf(synthetic.bundle({b"hip-nvptx64-nvidia-cuda--sm_80": bytes(100_000)}))
     table = one[64:192] + one[192:256] * 1000
     data = one[:40] + struct.pack("<Q", len(one)) + one[48:60] + struct.pack("<H", 1002) + one[62:] + table
-    assert "bytes that its tables refer to" in contents_of(data).error
+    assert "what its tables refer to" in contents_of(data).error
 
 
 def test_a_bundle_that_was_zeroed_is_not_padding(cc):

@@ -40,7 +40,7 @@ def test_a_user_is_told_to_hide_the_gpu_that_has_no_code(cc, tmp_path):
     env = {"DH_ROCM_KFD_TOPOLOGY": write_topology(tmp_path / "topology", "gfx1103", "gfx1030")}
     (finding,) = check("--targets=native", cc.hip(), env=env)
     assert finding["remedy"].endswith("export ROCR_VISIBLE_DEVICES=1")
-    assert finding["cause"] == "It holds gfx90a gfx1030."
+    assert finding["cause"] == "This file cannot run on gfx1103. It holds gfx90a gfx1030."
     assert check("--targets=native", cc.hip(), env=env | {"ROCR_VISIBLE_DEVICES": 1}) == []
 
 

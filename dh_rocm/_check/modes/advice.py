@@ -36,7 +36,9 @@ def _with_unknown_gpus(findings: list[Finding], gpus: Sequence[Gpu], subject: Su
     tag, outcome = "runtime-lacks-gpu", "uses only this machine's other GPUs"
     if len(unknown) == len(gpus):
         tag, outcome = "unloadable-device-code", "finds no GPU on this machine"
-    cause = f"It would use {user.runtime.name}, which does not know {' '.join(spelled(unknown))}, and so {outcome}."
+    cause = (
+        f"This file would use {user.runtime.name}, which does not know {' '.join(spelled(unknown))}, and so {outcome}."
+    )
     found = finding(tag, user.package, user.path, cause, unknown)
     return [*others, found._replace(own_remedy="Install a build that uses a newer HIP runtime.")]
 

@@ -15,7 +15,7 @@ from ..._layout import relations
 from ..._layout.family import Family, processor_of
 from ..._runtime.finder import RuntimeFinder
 from ..._system import files
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..overrides import reject_unknown_tags
 from ..rules.conflicts import conflict_findings
 from ..rules.coverage import measured_targets
@@ -124,7 +124,9 @@ class _Check:
             libraries = self._linked_targets(subject)
             self.verdict.rows.append(Row(subject.name, expected, covered))
         for library, held in sorted(libraries.items()):
-            cause = f"It links to {library}, which is for {' '.join(spelled(held))}."
+            cause = (
+                f"This package links to {library}, which has no code for {GPUS}. That is for {' '.join(spelled(held))}."
+            )
             findings += shortfall("dependency-lacks-target", subject.name, needed, held, cause)
         if binary.fallback_for:
             findings += self._gpu_builds_needed_by(binary)
@@ -141,7 +143,9 @@ class _Check:
         )
         with_code = {name for name in siblings if self._subjects[name].code}
         for name in sorted(with_code.union(self._linked_targets(self._subjects[fallback.name]))):
-            yield Finding("rocm-in-fallback", fallback.name, cause=f"It depends on {name}, which is for AMD GPUs.")
+            yield Finding(
+                "rocm-in-fallback", fallback.name, cause=f"This fallback depends on {name}, which is for AMD GPUs."
+            )
 
     def _check_thin(self, subject: Subject, parent: Subject) -> None:
         processor = processor_of(subject.name) or ""
@@ -150,7 +154,9 @@ class _Check:
         judged = judge(subject, expected, loading=self._loading)
         findings = [item for item in judged if item.tag != "unexpected-target"]
         if parent.code and not subject.may_have_code():
-            cause = f"It has none of the device code of {parent.name}. Do not leave out the step dh_rocm_thin."
+            cause = (
+                f"This package has none of the device code of {parent.name}. Do not leave out the step dh_rocm_thin."
+            )
             findings.append(finding("missing-target", subject.name, None, cause, expected))
         covered = [target for target in measured_targets(subject, expected) if target.processor == processor]
         self.verdict.add(subject, findings)

@@ -11,7 +11,7 @@ from ..._layout.family import processor_of
 from ..._layout.paths import is_fallback, prefix_processor
 from ..._runtime.finder import RuntimeFinder
 from ..._system import root
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..rules.coverage import measured_targets
 from ..rules.judge import Request, judge
 from ..subject import Subject
@@ -99,13 +99,14 @@ class _Check:
     def _findings(self, family: InstalledFamily, view: View, subject: Subject, asked: list[Target]) -> list[Finding]:
         findings = list(judge(subject, asked, loading=self._request.loading))
         if _goes_by_prefix(view, subject) and (lacking := uncovered(asked, _declared_for(family, view))):
-            cause = "Those are a fallback." if _uses_a_fallback(view) else "Those are for another GPU."
+            kind = "a fallback" if _uses_a_fallback(view) else "for another GPU"
+            cause = f"The files in use are {kind}, and have no code for {GPUS}."
             findings.append(finding("missing-target", family.name, None, cause, lacking))
         for index, item in enumerate(findings):
             if item.tag == "missing-target":
                 findings[index] = self._explained(item, family, view)
         if view.disconnected:
-            cause = "It leads nowhere, although its package is installed."
+            cause = "This path leads nowhere, although its package is installed."
             if len(view.disconnected) > 1:
                 cause += f" So do {len(view.disconnected) - 1} more paths."
             remedy = f"Connect it again: sudo apt reinstall {' '.join(family.members)}"

@@ -44,7 +44,7 @@ class Reach(NamedTuple):
     def absences(self, package: str, asked: Iterable[Target], *, is_for_this_machine: bool) -> list[Finding]:
         if not self.missing:
             return []
-        cause = f"It needs {' '.join(self.missing)}, which the loader does not find here."
+        cause = f"This file needs {' '.join(self.missing)}, which the loader does not find here."
         remedy = "Install what provides that, or name its folder in LD_LIBRARY_PATH."
         tag = "missing-target" if is_for_this_machine else "parts-not-checked"
         return [finding(tag, package, None, cause, asked)._replace(own_remedy=remedy)]

@@ -13,7 +13,7 @@ from ..._layout import relations
 from ..._layout.drop_in import stands_in_for
 from ..._layout.family import parent_among, parent_of, processor_of
 from ..._runtime.finder import RuntimeFinder
-from ..findings import TAGS, Finding, finding
+from ..findings import GPUS, TAGS, Finding, finding
 from ..rules.coverage import measured_targets
 from ..rules.file_faults import unread_archives
 from ..rules.judge import Request, backend_was_off, judge, shortfall
@@ -144,10 +144,10 @@ class _Batch:
             findings += self._without_code(subject, rest, declared, has_parts=bool(all_absent))
         if note is Note.BY_NAME:
             named = in_order(map(Target, frozenset().union(*subject.packages[0].unread_kernels().values())))
-            cause = f"It is a store of kernels, whose files are named for {' '.join(spelled(named))}."
+            cause = f"This store of kernels has no file for {GPUS}. Its files are named for {' '.join(spelled(named))}."
             findings += shortfall("missing-target", subject.name, asked, named, cause)
         if self._request.targets and declared and note is Note.HOST_ONLY:
-            cause = "It is host-only, and its field does not declare them."
+            cause = f"This package is host-only, and its field does not declare {GPUS}."
             findings += shortfall("missing-target", subject.name, asked, declared, cause)
         findings += _parts_that_misdeclare(subject, findings)
         if self._is_upload and (lacking := _absent_shared_members(subject)):
@@ -169,7 +169,7 @@ class _Batch:
         if self._is_upload:
             cause = f"The upload lacks {' '.join(map(subject.family.part, sorted(processors)))}."
             return finding("missing-target", subject.name, None, cause, map(Target, processors))
-        cause = "They are in packages that this one depends on."
+        cause = f"The code for {GPUS} is in packages that this one depends on, which were not given."
         return finding("parts-not-checked", subject.name, None, cause, map(Target, processors))
 
     def _without_code(
@@ -178,10 +178,10 @@ class _Batch:
         providers = [other for other in self._dependencies(subject) if other.code]
         if providers or has_parts:
             held = [target for other in providers for target in measured_targets(other, asked)]
-            cause = "The packages that it depends on have no code for them."
+            cause = f"Neither this package nor those that it depends on have code for {GPUS}."
             return shortfall("missing-target", subject.name, asked, held, cause)
         if libraries := sorted(filter(processor_of, _depends(subject.packages))):
-            cause = f"It has no device code of its own, and depends on {' '.join(libraries)}."
+            cause = f"This package has no device code of its own, and depends on {' '.join(libraries)}."
             held = [Target(processor_of(name) or "") for name in libraries]
             lacking = shortfall("missing-target", subject.name, asked, held, cause)
             return lacking or [finding("parts-not-checked", subject.name, None, cause, asked)]
@@ -190,7 +190,7 @@ class _Batch:
         if archives := subject.packages[0].unread_archives():
             # A package's overrides know this case by its old tag.
             tag = "no-device-code" if subject.packages[0].fields else "unreadable-device-code"
-            cause = f"Any code for these targets is in an archive that was not read, such as {archives[0].path}."
+            cause = f"Any code for {GPUS} is in an archive that was not read, such as {archives[0].path}."
             return [finding(tag, subject.name, None, cause, asked)._replace(own_remedy=TAGS["unread-archive"].remedy)]
         item = finding("no-device-code", subject.name, None, "No file has device code or uses a ROCm library.", asked)
         return [item._replace(suspicion="The HIP backend was probably off.")]
@@ -248,7 +248,7 @@ def _parts_that_misdeclare(subject: Subject, known: list[Finding]) -> list[Findi
         if processor_of(part.name) and (own.code or not own.may_have_code()):
             asked = [target for target in declared_targets(part) if str(target) not in reported]
             held = [target for item in own.code for target in item.targets]
-            cause = "It declares them, and their code is in another package."
+            cause = f"This package declares {GPUS}, but that code is in another package."
             findings += shortfall("missing-target", part.name, asked, held, cause)
     return findings
 
@@ -269,7 +269,7 @@ def _undeclared(subject: Subject) -> Iterator[Finding]:
     with_code = {item.package for item in subject.code}
     for package in subject.packages:
         if package.fields and package.name in with_code and not declared_targets(package):
-            yield Finding("undeclared-device-code", package.name, cause=f"It has device code and no {FIELD}.")
+            yield Finding("undeclared-device-code", package.name, cause=f"This package has device code and no {FIELD}.")
 
 
 def _absent_parts(subject: Subject, expected: list[Target]) -> set[str]:

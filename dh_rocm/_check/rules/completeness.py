@@ -16,7 +16,7 @@ from ..._inventory.file import File
 from ..._inventory.package import Package
 from ..._layout.family import processor_of
 from ..._runtime.releases import Runtime
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..subject import Item, Subject
 from .duties import (
     FIRST_FIT,
@@ -55,9 +55,9 @@ def each_target_has_a_units_kernels(question: Question) -> Iterator[Finding]:
                     lacks[target].append(lack)
         by_cause = defaultdict(list)
         for target, own in lacks.items():
-            fault = "Other targets have kernels that are not here"
+            fault = f"Other targets have kernels that this file lacks for {GPUS}"
             if item.contents.shows_registrations:
-                fault = "The host code registers kernels that have no code for these targets"
+                fault = f"The host code registers kernels that have no code for {GPUS}"
             examples = ", ".join(map(short_name, own[0].code.lacked_examples))
             cause = f"{fault}: {sum(lack.code.lacked_count for lack in own)}, such as {examples}."
             by_cause[f"{cause} {FIRST_FIT}" if own[0].hides_own_code else cause].append(target)
@@ -100,7 +100,8 @@ def each_target_has_the_others_files(question: Question, reported: set[str]) -> 
                 each for each in question.expected_here if is_covered(each, in_pool) and not is_covered(each, served)
             ]
             if lacking:
-                yield finding("missing-kernels", subject.name, twins[0].path, "They have no such file.", lacking)
+                cause = f"Other targets have a file like this one, and there is none for {GPUS}."
+                yield finding("missing-kernels", subject.name, twins[0].path, cause, lacking)
 
 
 def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
@@ -124,7 +125,7 @@ def a_kernel_file_holds_code(subject: Subject) -> Iterator[Finding]:
                 continue
             if fault := _fault(subject, package, file, needs_code=should_be_a_kernel(file.path)):
                 named = naming(file.path)
-                cause = f"It is needed to load kernels, and is {fault}."
+                cause = f"This file is needed to load kernels, and is {fault}."
                 targets = map(Target, named.processors if named else ())
                 yield finding("unreadable-device-code", package.name, file.path, cause, targets)
 

@@ -34,8 +34,8 @@ def conflict_findings(
             continue
         pairs = permutations([stanzas[one], stanzas[other]])
         if not any(_conflicts(first, second, architecture) for first, second in pairs):
-            more = f", and {len(both) - 1} more of its paths" if len(both) > 1 else ""
-            cause = f"{other} ships it too{more}, and there is no Conflicts between the two."
+            more = f", and {len(both) - 1} more" if len(both) > 1 else ""
+            cause = f"{one} and {other} both ship this path{more}, and there is no Conflicts between the two."
             yield Finding("file-conflict", one, min(both), cause=cause)
 
 

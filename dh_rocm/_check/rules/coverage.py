@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..._formats.kernels import short_name
 from ..._formats.model import Unit
 from ..._gpu import tables
 from ..._gpu.targets import SPIRV, Target, in_order, is_covered, is_wholly_covered, picked, served_modes, spelled
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..subject import Subject
 from .duties import FIRST_FIT, Duty, Question, duties, is_taken_before_own_code, served_by
 
@@ -40,12 +41,20 @@ def _half_covered(duty: Duty, covered: list[Target]) -> Iterator[Finding]:
     half = [target for target in covered if duty.units and not is_wholly_covered(target, duty.served)]
     if half:
         relevant = set().union(*(picked(unit.targets, half) for unit in duty.units))
-        yield finding("half-covered-target", duty.package, duty.path, f"It holds {_list(relevant)}.", half)
+        yield finding(
+            "half-covered-target",
+            duty.package,
+            duty.path,
+            f"This file serves {GPUS} only with some feature settings. It holds {_list(relevant)}.",
+            half,
+        )
     unlinkable: set[Target] = set()
     for held in {unit.targets for unit in duty.units if unit.is_relocatable}:
         unlinkable.update(target for target in covered if target not in half and _only_with_features(target, held))
     if unlinkable:
-        cause = "Its relocatable code has only feature settings, and a link for the plain name takes none of them."
+        cause = (
+            "This file's relocatable code has only feature settings, and a link for the plain name takes none of them."
+        )
         item = finding("half-covered-target", duty.package, duty.path, cause, unlinkable)
         yield item._replace(own_remedy="Build it for the plain name, or declare the targets with their features.")
 
@@ -62,7 +71,8 @@ def _unexpected(question: Question) -> Iterator[Finding]:
         is_in_targets_folder = item.naming and not item.naming.in_file_name
         own = question.named_in(item) if is_in_targets_folder else question.expected
         if extra := [target for target in item.targets if not served_modes(frozenset([target]), own)]:
-            cause = f"Expected here: {_list(own)}." if own else "No expected target has this folder's name."
+            reason = f"Expected here: {_list(own)}." if own else "No expected target has this folder's name."
+            cause = f"This file has code for {GPUS}. {reason}"
             yield finding("unexpected-target", item.package, item.path, cause, extra)
 
 
@@ -74,13 +84,14 @@ def _cause(duty: Duty, missing: list[Target], listed: Sequence[Target]) -> tuple
 
     lacking = list(filter(lacks, duty.units))
     held = frozenset().union(*(unit.targets for unit in lacking))
-    which = "It holds"
+    which = f"This file cannot run on {GPUS}. It holds"
     if len(lacking) < len(duty.units):
         example = f" (such as {lacking[0].name})" if lacking[0].name else ""
-        which = f"{len(lacking)} of its {len(duty.units)} translation units{example} hold"
+        share = f"{len(lacking)} of its {len(duty.units)}"
+        which = f"This file cannot run on {GPUS}: {share} translation units{example} hold"
     if hollow := [code for unit in lacking for code in unit.code if code.is_hollow]:
         targets = _list(code.target for code in hollow)
-        cause = f"{which} no kernel for {targets}, where {hollow[0].lacked_examples[0][:60]} is needed."
+        cause = f"{which} no kernel for {targets}, where {short_name(hollow[0].lacked_examples[0])} is needed."
         for unit in lacking:
             if any(code.is_hollow and is_taken_before_own_code(code, unit, missing) for code in unit.code):
                 return f"{cause} {FIRST_FIT}", ""

@@ -13,6 +13,7 @@ from ..._gpu.targets import Target, is_covered, served_by_any, served_modes, ser
 from ..._layout.family import processor_of
 from ..._layout.paths import prefix_processor
 from ..._runtime.releases import ANY_RUNTIME, Runtime
+from ..findings import GPUS
 from ..subject import Item, Subject
 
 Targets = frozenset[Target]
@@ -134,7 +135,7 @@ def a_pool_has_kernels_for_each_target(question: Question, others: list[Duty]) -
             have = frozenset().union(*map(question.named_in, with_kernels))
             for item in items:
                 if lack := question.named_in(item) - have:
-                    cause = "No file for them has a kernel, although those for other targets have."
+                    cause = f"No file for {GPUS} in this folder has a kernel, although those for other targets have."
                     yield Duty(item.package, item.path, lack, served=frozenset(), cause=cause)
 
 
@@ -148,7 +149,7 @@ def a_link_serves_the_target_in_its_path(question: Question) -> Iterator[Duty]:
                 held = {target.processor for target in end.contents.targets}
                 own = question.named_by(named.processors)
                 if own and len(named.processors) == 1 and not own & question.named_by(frozenset(held)):
-                    cause = f"It is a link to code for {' '.join(sorted(held))}."
+                    cause = f"This link is named for {GPUS}, and leads to code for {' '.join(sorted(held))}."
                     yield Duty(package.name, path, own, served=frozenset(), cause=cause)
 
 
@@ -168,7 +169,7 @@ def a_twin_has_kernels_too(question: Question) -> Iterator[Duty]:
                 lack = "kernel"
             else:
                 continue
-            cause = f"It has no {lack}, although the same file has for other targets."
+            cause = f"This file for {GPUS} has no {lack}, although the same file has for other targets."
             yield Duty(twin.package, twin.path, question.named_in(twin), served=frozenset(), cause=cause)
 
 
@@ -189,7 +190,7 @@ def a_part_serves_its_own_gpu(question: Question, others: list[Duty]) -> Iterato
             continue
         own = frozenset(target for target in question.expected if target.processor == processor)
         held = " ".join(spelled(target for item in items for target in item.targets))
-        cause = f"It is for {processor}, and its code is for {held}."
+        cause = f"This {'file' if is_in_prefix else 'package'} is for {processor}, and its code is for {held}."
         yield Duty(package, items[0].path if is_in_prefix else None, own, served_together(items, own), cause=cause)
 
 
@@ -231,7 +232,7 @@ def _of_kpack_host(question: Question, host: Item) -> Iterator[Duty]:
     absent = [str(number) for number in host.contents.kpack_units if held.keys().isdisjoint([name, f"{name}#{number}"])]
     if absent or not held:
         which = f"its units {' '.join(absent[:10])}" if held else "it"
-        cause = f"Its device code is in a kpack archive, but no archive that it opens holds {which}."
+        cause = f"This file's device code is in a kpack archive, but no archive that it opens holds {which}."
         cause += f" It opens only {' and '.join(host.contents.kpack_paths)}."
         yield Duty(host.package, host.path, expected, served=frozenset(), cause=cause)
 

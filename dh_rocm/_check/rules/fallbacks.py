@@ -26,13 +26,13 @@ def _needs_for_rocm(package: Package, subject: Subject) -> Iterator[tuple[str | 
     for item in (item for item in subject.items if item.package == package.name):
         libraries = [name for name in rocm_libraries([item]) if not name.startswith("libOpenCL")]
         if item.contents.units:
-            yield item.path, f"It holds code for {' '.join(spelled(item.targets))}."
+            yield item.path, f"This file of a fallback holds code for {' '.join(spelled(item.targets))}."
         elif libraries:
-            yield item.path, f"It links to {' '.join(libraries)}."
+            yield item.path, f"This file of a fallback links to {' '.join(libraries)}."
     parent = package.fields[FALLBACK_FIELD.lower()]
     for name in first_choices(package.fields.get("depends", "")):
         if name == parent or parent_of(name) or _ROCM_PACKAGE.fullmatch(name):
-            yield None, f"It depends on {name}."
+            yield None, f"This fallback depends on {name}."
 
 
 def first_choices(depends: str) -> list[str]:

@@ -44,16 +44,18 @@ def unread_archives(package: Package) -> Iterator[Finding]:
 def _of_file(item: Item) -> Iterator[Finding]:
     package, path, contents = item.package, item.path, item.contents
     if contents.error:
-        yield finding("unreadable-device-code", package, path, f"{contents.error[0].upper()}{contents.error[1:]}.")
+        yield finding("unreadable-device-code", package, path, f"This file is unreadable: {contents.error}.")
     if contents.has_unlinked_stubs:
-        cause = "Objects compiled with -fgpu-rdc were probably linked by the host's linker alone."
+        cause = "This file lacks its device code. Its -fgpu-rdc objects were probably linked by the host's linker."
         yield finding("unlinked-device-code", package, path, cause)
     if contents.has_executable_stack:
-        yield finding("executable-stack", package, path, "From glibc 2.41 on, dlopen refuses such a library.")
+        cause = "This file asks for an executable stack. From glibc 2.41 on, dlopen refuses such a library."
+        yield finding("executable-stack", package, path, cause)
     if contents.foreign:
-        yield finding("foreign-device-code", package, path, f"It holds {' '.join(sorted(contents.foreign))}.")
+        cause = f"This file holds code for another vendor's GPUs: {' '.join(sorted(contents.foreign))}."
+        yield finding("foreign-device-code", package, path, cause)
     if contents.kpack_name is not None:
-        cause = f"Its device code is in a kpack archive: {' '.join(contents.kpack_paths)}."
+        cause = f"This file's device code is in a kpack archive: {' '.join(contents.kpack_paths)}."
         yield finding("kpack-device-code", package, path, cause)
     if contents.fatbin_size >= _NEAR_LINK_LIMIT:
         sizes = ", ".join(f"{target} {size_text(size)}" for target, size in contents.stored_sizes().items())
@@ -68,7 +70,7 @@ def _of_code(item: Item, all_code: list[CodeObject]) -> Iterator[Finding]:
     held = {target.processor for target in item.targets} - {SPIRV}
     named = item.naming.processors if item.naming and item.naming.in_file_name else frozenset()
     if held and named and not any(serves(processor, name) for processor in held for name in named):
-        cause = f"Its name says {' '.join(sorted(named))}, and its code is for {' '.join(sorted(held))}."
+        cause = f"This file's name says {' '.join(sorted(named))}, and its code is for {' '.join(sorted(held))}."
         yield finding("mislabelled-code-object", item.package, item.path, cause, map(Target, named))
     if debug_size := sum(code.debug_size for code in all_code):
         share = debug_size / max(sum(code.size for code in all_code), 1)

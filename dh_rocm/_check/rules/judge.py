@@ -62,7 +62,9 @@ def judge(
     yield from a_fallback_needs_no_rocm(subject)
     if subject.is_host_only():
         used = " ".join(rocm_libraries(subject.rocm_users())) or "functions of ROCm or OpenCL"
-        yield Finding("host-only", subject.name, cause=f"It has no device code of its own, and uses {used}.")
+        yield Finding(
+            "host-only", subject.name, cause=f"{subject.name} has no device code of its own, and uses {used}."
+        )
 
 
 def shortfall(tag: str, package: str, asked: Iterable[Target], held: Iterable[Target], cause: str) -> list[Finding]:

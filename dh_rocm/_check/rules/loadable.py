@@ -10,7 +10,7 @@ from ..._formats.model import CodeObject, Unit
 from ..._gpu.file_names import series_of
 from ..._gpu.targets import Target, gpu_modes, runs_on, spelled
 from ..._runtime.releases import Refusal, Runtime
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..subject import Item, uses_rocm
 from .duties import Question
 
@@ -67,7 +67,7 @@ def loadable_findings(question: Question, answers: Answers) -> Iterator[Finding]
         yield from _flawed(item, trials, answers)
         yield from _refused(item, trials, answers)
         if item.contents.kpack_name is not None and not any(each.reads_kpack for each in item.runtime.releases):
-            cause = f"Its code is in a kpack archive, which {item.runtime.name} cannot read."
+            cause = f"This file's code is in a kpack archive, which {item.runtime.name} cannot read."
             remedy = "Ship the file as it was before kpack took its code out."
             yield finding(_TAG, item.package, item.path, cause, question.expected)._replace(own_remedy=remedy)
     yield from _unknown_gpus(question, answers)
@@ -100,7 +100,7 @@ def _obstacle(runtime: Runtime, unit: Unit, gpu: Target) -> tuple[str, str]:
     obstacles = runtime.obstacles(unit, gpu) if runtime.name else []
     if not obstacles:
         return "", ""
-    cause = f"It would use {runtime.name}, which cannot load {' or '.join(obstacles)}."
+    cause = f"This file would use {runtime.name}, which cannot load {' or '.join(obstacles)}."
     if newer := runtime.first_newer_that_loads(unit, gpu):
         cause += f" That needs {newer} or later."
     version = min(max(release.code_objects) for release in runtime.releases)
@@ -176,5 +176,5 @@ def _unknown_gpus(question: Question, answers: Answers) -> Iterator[Finding]:
         started = answers.started if runtime.library else frozenset()
         unknown = [each for each in question.expected_here if runtime.lacks(each.processor)]
         if unknown := [target for target in unknown if target.processor not in started]:
-            cause = f"It would use {runtime.name}, which does not know these GPUs and leaves them out."
+            cause = f"This file would use {runtime.name}, which does not know {GPUS}, and ignores such a GPU."
             yield finding("runtime-lacks-gpu", item.package, item.path, cause, unknown)

@@ -128,7 +128,7 @@ class Loading:
             for name in (subject.name, item.package):
                 self._not_loaded[name].add(target)
         first, *others = dict.fromkeys((item.package, item.path) for item, _ in cases)
-        which = f"This file and {len(others)} more were" if others else "It was"
+        which = f"This file and {len(others)} more were" if others else "This file was"
         cause = f"{which} only read, since {reason.rstrip('.')}."
         found = finding("not-loaded", *first, cause, (target for _, target in cases))
         return found._replace(own_severity=self._severity)

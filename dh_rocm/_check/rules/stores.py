@@ -101,7 +101,9 @@ def _kpack_archives_elsewhere(question: Question, host: Item) -> Iterator[Findin
 
 
 def _not_checked(library: Item, elsewhere: str, targets: list[Target]) -> Finding:
-    found = finding("parts-not-checked", library.package, library.path, f"Its kernels may be {elsewhere}.", targets)
+    found = finding(
+        "parts-not-checked", library.package, library.path, f"This library's kernels may be {elsewhere}.", targets
+    )
     return found._replace(own_remedy="Check the two together.")
 
 
@@ -117,7 +119,7 @@ def a_gpus_data_is_no_placeholder(question: Question) -> Iterator[Finding]:
             if named and (file.looks_like == PLACEHOLDER or must_be_filled):
                 users = question.named_by(named.processors)
                 if users or not question.expected:
-                    item = finding(_TAG, package.name, path, f"It is {file.looks_like}.", users)
+                    item = finding(_TAG, package.name, path, f"This file of a GPU's data is {file.looks_like}.", users)
                     found.append(item._replace(own_severity=WARNING, own_remedy=_FETCH))
     reported = {item.path for item in a_kernel_file_holds_code(subject)} if found else set()
     return (item for item in found if item.path not in reported)

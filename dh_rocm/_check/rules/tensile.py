@@ -12,7 +12,7 @@ from ..._gpu.targets import PROCESSOR_PATTERN, Target, is_covered, members_of
 from ..._inventory.file import INDEX_PREFIX, WITHOUT_DATA, File
 from ..._layout.drop_in import stands_in_for
 from ..._layout.family import processor_of
-from ..findings import Finding, finding
+from ..findings import GPUS, Finding, finding
 from ..subject import Subject
 from .duties import Question, served_by
 
@@ -52,7 +52,7 @@ def each_target_with_code_has_an_index(question: Question, with_code: Processors
         own = {processor for processor in with_code[pool] if not Target(processor).is_generic}
         users = own | {target.processor for target in question.named_by(frozenset(with_code[pool]))}
         if lacking := [Target(user) for user in users if indexed[pool].isdisjoint(members_of(user))]:
-            cause = f"There are indexes for {' '.join(sorted(indexed[pool]))} only."
+            cause = f"This folder has code for {GPUS}, and indexes for {' '.join(sorted(indexed[pool]))} only."
             yield finding("missing-tensile-index", subject.name, pool or ".", cause, lacking)
 
 
@@ -65,7 +65,7 @@ def an_index_of_shipped_files_can_be_read(subject: Subject) -> Iterator[Finding]
         for package in subject.packages:
             for file in package.files.values():
                 if file.indexed is not None and file.looks_like:
-                    cause = f"{file.looks_like[0].upper()}{file.looks_like[1:]}."
+                    cause = f"This index is unreadable: {file.looks_like}."
                     yield finding("unreadable-device-code", package.name, file.path, cause)
 
 
@@ -82,7 +82,7 @@ def an_index_names_files_that_are_there(question: Question) -> Iterator[Finding]
                 absent = list(shelf.absent(index, own, named.processors, needs_shared_data=not is_lone_part))
                 if absent:
                     examples = ", ".join(absent[:_MOST_NAMED])
-                    cause = f"It names files that are not shipped: {len(absent)}, such as {examples}."
+                    cause = f"This index names files that are not shipped: {len(absent)}, such as {examples}."
                     yield finding("missing-tensile-file", package.name, index.path, cause, own)
 
 
@@ -97,7 +97,7 @@ def data_has_code_beside_it(question: Question, with_code: ProcessorsByPool, rep
         if not question.expected:
             lacking = frozenset(map(Target, processors - with_code[pool]))
         if unreported := [target for target in lacking if str(target) not in reported]:
-            cause = "Tensile's data for them is here, and no code."
+            cause = f"This folder has Tensile's data for {GPUS}, and no code."
             yield finding("missing-tensile-file", subject.name, pool or ".", cause, unreported)
 
 
@@ -111,7 +111,7 @@ def shared_data_has_code_beside_it(question: Question) -> Iterator[Finding]:
         for folder in set(map(os.path.dirname, data)):
             lacking = [target for target in question.expected_here if not subject.stores.absent_holder(target)]
             if lacking and not subject.stores.has_kernels_in(folder):
-                cause = "Tensile's data is here, and no code for any GPU."
+                cause = "This folder has Tensile's data, and no code for any GPU."
                 yield finding("missing-tensile-file", subject.name, folder or ".", cause, lacking)
 
 

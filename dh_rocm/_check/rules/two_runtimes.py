@@ -32,7 +32,9 @@ def a_process_has_one_runtime(subject: Subject) -> Iterator[Finding]:
                 copies = tree.copies_for(path, file.contents) if tree.names_several else {}
             if len(copies) > 1:
                 listed = " and ".join(f"{copy} (for {asker})" for copy, asker in copies.items())
-                yield finding("two-runtimes", package.name, path, f"It would load {listed}.")
+                yield finding(
+                    "two-runtimes", package.name, path, f"This program would load more than one HIP runtime: {listed}."
+                )
 
 
 def _on_this_machine(file: str) -> Copies:
