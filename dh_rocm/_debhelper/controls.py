@@ -31,8 +31,9 @@ def prepare_substvars(stored: StoredPlan) -> None:
         has_members = layout.has_parts or layout.shared_holder != layout.name
         for package in plan.packages:
             own = package_files.substvars(package.name)
-            values = {name: "" for name in _ALWAYS_NAMED if has_members and name not in own}
-            if package.name != layout.name:
+            is_generated = package.name != layout.name
+            values = {name: "" for name in _ALWAYS_NAMED if (has_members or is_generated) and name not in own}
+            if is_generated:
                 values |= _inherited(layout, package.name, own, stored.layouts)
             commands = [path for path in package.linked_paths if os.path.dirname(path) in _COMMAND_FOLDERS]
             if commands:

@@ -53,3 +53,13 @@ def test_a_packages_own_field_and_lintian_override_still_fit(tmp_path):
     tags = run("lintian", "-I", "--show-overrides", "--fail-on=none", *source.debs.values()).stdout
     assert [line[:2] for line in tags.splitlines() if ": unknown-field" in line] == ["O:"]
     assert "mismatched-override" not in tags
+
+
+def test_thin_stanzas_draw_no_warning_at_compat_14(tmp_path):
+    install = "gcc -shared kernel.o -o $(LIBDIR)/plugin.so"
+    files = {"debian/libfoo-dev.install": "usr\n"}
+    source = Source.new(tmp_path, ONCE, stanza(fields="X-ROCm-Layout: thin\n"), install=install, files=files)
+    source.edit("debian/control", "(= 13)", "(= 14)")
+    source.edit("debian/control", "Depends: ${misc:Depends}\n", "")
+    assert "used, but is not defined" not in source.build()
+    assert "libfoo-dev-gfx90a" in source.debs
