@@ -103,11 +103,10 @@ class ThinDeb(Repacker):
         return True
 
     def _add_lintian_overrides(self, archive: tarfile.TarFile, text: str, paths: Collection[str], time: int) -> None:
-        tags = dict.fromkeys(drop_in.lintian_tags(self._parent, paths), lintian.ANY_CONTEXT)
+        tags: dict[str, Sequence[str]] = dict.fromkeys(drop_in.lintian_tags(self._parent, paths), lintian.ANY_CONTEXT)
+        tags["unknown-field"] = [spelled_by_dpkg(FIELD)]
         text = drop_in.readdressed_overrides(text, self._package.name, self.name)
         data = os.fsencode(lintian.with_overrides(text, self.name, self._parent, tags))
-        if not data:
-            return
         path = f"{lintian.FOLDER}/{self.name}"
         file = changed(tarfile.TarInfo(f"./{path}"), uname="root", gname="root", mtime=time)
         for folder in parents(path):

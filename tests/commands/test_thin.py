@@ -144,6 +144,8 @@ def test_a_deb_becomes_a_drop_in(contents, tmp_path, root):
         "libfoo1-gfx90a", "foo, libfoo1 (= 1)", "libfoo1", "libfoo1", "gfx90a"
     ]  # fmt: skip
     assert check("--fail-on=warning", result, fat) == []
+    tags = run("lintian", "--show-overrides", "--fail-on=none", "--tags=unknown-field", result).stdout
+    assert [line[:2] for line in tags.splitlines() if ": unknown-field" in line] == ["O:"]
     run("dpkg", *root.options, "-i", fat, user)
     run("dpkg", *root.options, "-i", result)
     assert (sorted(root.installed()), root.dpkg("--verify")) == (["libfoo1-gfx90a", "user"], "")
