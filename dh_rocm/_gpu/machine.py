@@ -15,6 +15,7 @@ _NO_RETRY = "/sys/module/amdgpu/parameters/noretry"
 _DEVICES = "/dev"
 _HAS_SRAMECC = 0x4000000  # in a node's capability
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+_FORBIDDEN = "you may not use"
 NO_GPU = "this machine has no AMD GPU that the kernel's amdgpu driver offers for compute"
 
 
@@ -71,6 +72,7 @@ def read_topology(environment: Mapping[str, str] | None = None) -> Topology:
     if folder != _TOPOLOGY and not os.path.isdir(folder):
         topology.warnings.append(f"DH_ROCM_KFD_TOPOLOGY names {folder}, which is not a folder")
     names = os.listdir(nodes) if os.path.isdir(nodes) else []
+    forbidden = ""
     for node in sorted(filter(str.isdecimal, names), key=int):
         properties = _properties(f"{nodes}/{node}/properties")
         if "gfx_target_version" not in properties:
@@ -80,8 +82,12 @@ def read_topology(environment: Mapping[str, str] | None = None) -> Topology:
             gpu = _gpu(node, properties, len(topology.gpus), environment)
             if folder == _TOPOLOGY and (reason := _lack_of_access(properties)):
                 topology.unavailable.append((gpu, reason))
+                forbidden = forbidden or (reason if reason.startswith(_FORBIDDEN) else "")
             else:
                 topology.gpus.append(gpu)
+    if forbidden:  # the runtime passes over a device that is not there, but gives up at one that it may not open
+        topology.unavailable.extend((gpu, forbidden) for gpu in topology.gpus)
+        topology.gpus.clear()
     hips_own = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in environment else "CUDA_VISIBLE_DEVICES"
     for variable in ("ROCR_VISIBLE_DEVICES", hips_own):
         if variable in environment:
@@ -155,7 +161,7 @@ def _lack_of_access(properties: dict[str, int]) -> str:
         if not os.path.exists(device):
             return f"there is no {device}; in a container, pass that device in"
         if not os.access(device, os.R_OK | os.W_OK):
-            return f"you may not use {device}; join the group render, and log in again"
+            return f"{_FORBIDDEN} {device}; join the group render, and log in again"
     return ""
 
 

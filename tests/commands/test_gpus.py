@@ -1,6 +1,7 @@
 """One table of machines and environments, for "dh-rocm gpus" and for rocm-select. The real runtime confirms it."""
 
 import json
+import os
 import re
 import sys
 from argparse import Namespace
@@ -80,6 +81,20 @@ def test_both_see_the_same_gpus(computer, monkeypatch, capsys, devices, environm
     assert sorted(re.findall(r"^GPU: (gfx\w+)", shown, re.MULTILINE)) == sorted(visible.split())
     left_out = [(gpu["hardware"], gpu["reason"].replace(str(computer.path), "")) for gpu in report["unavailable"]]
     assert sorted(re.findall(r"^Left out: (\w+) \((.*)\)$", shown, re.MULTILINE)) == sorted(left_out)
+
+
+def test_one_forbidden_render_node_takes_every_gpu_away(computer):
+    write_tree(computer.path / "dev", dict.fromkeys(ALL_DEVICES.split(), ""))
+    (computer.path / "dev/dri/renderD129").chmod(0)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    shown = run(*as_a_user, computer.path / "usr/bin/rocm-select", env={"DPKG_ROOT": computer.path}).stdout
+    assert re.findall(r"^Left out: (\w+) \(you may not use /dev/dri/renderD129", shown, re.MULTILINE) == GPUS
+    script = (
+        "import sys; from dh_rocm._gpu import machine; machine._TOPOLOGY, machine._DEVICES = sys.argv[1:]; "
+        "print(machine.read_topology().why_no_gpu)"
+    )
+    said = run(*as_a_user, sys.executable, "-c", script, machine._TOPOLOGY, machine._DEVICES).stdout
+    assert sorted(re.findall(r"(\w+): you may not use \S+renderD129", said)) == sorted(GPUS)
 
 
 def test_the_runtime_hides_the_same_gpus():
