@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._errors import size_text
-from .._gpu.targets import Target, spelled
+from .._gpu.file_names import naming
+from .._gpu.targets import Target, parse_id, spelled
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
 GPUS = "{gpus}"  # in a cause, it stands for the finding's targets, which may yet be narrowed or joined
@@ -207,7 +208,7 @@ def finding(
 def folded(findings: Iterable[Finding]) -> list[Finding]:
     """Worst first. Many files of one folder with one fault become one finding."""
     groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
-    for item in dict.fromkeys(findings):
+    for item in _other_gpus_joined(dict.fromkeys(findings)):
         groups[item.tag, item.package, item.targets, os.path.dirname(item.path or "")].append(item)
     result = []
     for group in groups.values():
@@ -222,3 +223,21 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
         result.append(first._replace(path=os.path.dirname(paths[0]) or ".", cause=cause, size=size, paths=paths))
     order = list(TAGS)
     return sorted(result, key=lambda item: (order.index(item.tag), item.package, item.path or ""))
+
+
+def _other_gpus_joined(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Yields one unexpected-target for a folder that has files for several other GPUs, and not one for each GPU."""
+    pools: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for item in findings:
+        named = naming(item.path) if item.tag == "unexpected-target" and item.path else None
+        if named:
+            pools[item.package, named.pool].append(item)
+        else:
+            yield item
+    for (package, pool), group in pools.items():
+        if len({item.targets for item in group}) == 1:
+            yield from group
+            continue
+        targets = filter(None, (parse_id(target) for item in group for target in item.targets))
+        joined = finding(group[0].tag, package, pool or ".", f"This folder has files for {GPUS} too.", targets)
+        yield joined._replace(paths=tuple(item.path or "" for item in group))

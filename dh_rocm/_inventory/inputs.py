@@ -134,6 +134,8 @@ class _Reader(NamedTuple):
                 packages += read(os.path.join(path, name))
             except InputError as failure:
                 folder.add(unreadable(name, str(failure)))
+        for package in packages:
+            package.was_found = True
         folder.is_bystander = not folder.readable() and not all(package.is_bystander for package in packages)
         return [folder, *packages]
 

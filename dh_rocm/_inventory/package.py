@@ -30,6 +30,7 @@ class Package:
         self.is_loose = is_loose
         self.packing = ""  # the kind of archive that it is
         self.is_bystander = False  # it is not judged: a folder that only holds packages, or a wheel in one with no code
+        self.was_found = False  # it lay in a folder that was given, and was not named itself
         self.fields: dict[str, str] = {}  # of a .deb's control file, by lower-case name
         self.files: dict[str, File] = {}
         self.folders: set[str] = set()  # as far as the input lists them

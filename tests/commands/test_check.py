@@ -290,6 +290,18 @@ def test_a_folder_of_packages_and_an_exclusion(cc, tmp_path):
     assert brief(check("-Xsamples", cut)) == ["unreadable-device-code"]
 
 
+def test_a_root_with_apts_cache_and_other_gpus_folders(cc, tmp_path):
+    root = write_tree(tmp_path / "root", {f"lib/{gpu}/a.o": cc.hip(gpu) for gpu in ("gfx908", "gfx90a", "gfx1030")})
+    cache = write_tree(root / "var/cache/apt/archives", {})
+    make_deb(cache, "editor", {"usr/bin/editor": "#!/bin/sh\n"})
+    (finding,) = check("--targets=gfx90a", root)
+    assert (brief([finding]), finding["path"]) == (["unexpected-target gfx908 gfx1030"], "lib")
+    assert sorted(finding["paths"]) == ["lib/gfx1030/a.o", "lib/gfx908/a.o"]
+    assert "no-device-code gfx90a" in brief(check("--targets=gfx90a", cache))
+    make_deb(cache, "boastful", {}, f"{FIELD}: gfx90a\n")
+    assert "no-device-code gfx90a" in brief(check("--targets=gfx90a", root))
+
+
 def test_closed_output(cc):
     assert run("sh", "-c", f"dh_rocm_check --targets=gfx908 {cc.hip()} >&-", status=1).stderr == ""
 

@@ -185,7 +185,9 @@ class _Batch:
             held = [Target(processor_of(name) or "") for name in libraries]
             lacking = shortfall("missing-target", subject.name, asked, held, cause)
             return lacking or [finding("parts-not-checked", subject.name, None, cause, asked)]
-        if self._is_upload and not declared and not backend_was_off(self._subjects):
+        # It may be the documentation, or a package in apt's cache that has nothing to do with GPUs.
+        is_one_of_many = self._is_upload or subject.packages[0].was_found
+        if is_one_of_many and not declared and not backend_was_off(self._subjects):
             return []
         if archives := subject.packages[0].unread_archives():
             # A package's overrides know this case by its old tag.
