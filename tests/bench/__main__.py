@@ -1,7 +1,7 @@
 import os
 import sys
 
-from . import building, choosing, reading, scaling
+from . import building, choosing, reading, scaling, surveying
 
 PARTS = {
     "read": reading.read,
@@ -9,6 +9,8 @@ PARTS = {
     "deb": reading.debs,
     "wheel": reading.wheels,
     "thin": reading.thin,
+    "diff": surveying.diff,
+    "archive": surveying.archive,
     "load": building.load,
     "split": building.split,
     "fat": building.fat_build,

@@ -43,22 +43,29 @@ def show(label, cost, peer, goal):
     print(f"{label:44} {ratio:30} {cost.megabytes:5.0f} MB   goal: {goal}", flush=True)
 
 
+def apt_for(suite, folder, kinds=("deb",)):
+    """Returns the configuration of a private apt state, with that suite's lists."""
+    mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()[0]
+    keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+    settings = {
+        "Dir::Etc::SourceList": folder / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": folder / "lists",
+        "Dir::State::status": "/dev/null",
+        "Dir::Cache": folder,
+    }
+    files = {
+        "apt.conf": "".join(f'{name} "{value}";\n' for name, value in settings.items()),
+        "sources.list": "".join(f"{kind} [signed-by={keyring}] {mirror} {suite} main\n" for kind in kinds),
+        "lists/partial/.keep": "",
+    }
+    run("apt-get", "update", env={"APT_CONFIG": write_tree(folder, files) / "apt.conf"})
+    return folder / "apt.conf"
+
+
 def download(package, suite="sid"):
-    """With a private apt state."""
     if not list(WORK.glob(f"{package}_*.deb")):
-        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()[0]
-        keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        write_tree(
-            WORK, {"sources.list": f"deb [signed-by={keyring}] {mirror} {suite} main\n", "lists/partial/.keep": ""}
-        )
-        options = [
-            f"Dir::Etc::SourceList={WORK}/sources.list",
-            "Dir::Etc::SourceParts=-",
-            f"Dir::State::Lists={WORK}/lists",
-        ]
-        apt = ["apt-get", *(word for option in [*options, f"Dir::Cache={WORK}"] for word in ("-o", option))]
-        run(*apt, "update")
-        run(*apt, "download", f"{package}/{suite}", cwd=WORK)
+        run("apt-get", "download", package, cwd=WORK, env={"APT_CONFIG": apt_for(suite, WORK / suite)})
     return next(WORK.glob(f"{package}_*.deb"))
 
 
