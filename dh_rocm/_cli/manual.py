@@ -27,7 +27,7 @@ def manual_files() -> dict[str, str]:
     }
     pages["dh-rocm.1"] = render("man-dh-rocm.j2", **values)
     pages["dh-rocm.7"] = render("man-fields.j2", fields=fields, environment=spec.BUILD_ENVIRONMENT, **values)
-    pages["tags.md"] = render("tags.md.j2", **values)
+    pages["tags.md"] = render("tags.md.j2", **values).rstrip() + "\n"
     for name in ("dh-rocm", *(command.name for command in spec.DEBHELPER_COMMANDS)):
         pages[f"completions/{name}"] = render("completion.j2", name=name, **values)
     pages["select/gpus"] = gpu_table()

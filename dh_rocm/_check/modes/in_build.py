@@ -124,9 +124,7 @@ class _Check:
             libraries = self._linked_targets(subject)
             self.verdict.rows.append(Row(subject.name, expected, covered))
         for library, held in sorted(libraries.items()):
-            cause = (
-                f"This package links to {library}, which has no code for {GPUS}. That is for {' '.join(spelled(held))}."
-            )
+            cause = f"This package links to {library}, which is for {' '.join(spelled(held))}, and not for {GPUS}."
             findings += shortfall("dependency-lacks-target", subject.name, needed, held, cause)
         if binary.fallback_for:
             findings += self._gpu_builds_needed_by(binary)
