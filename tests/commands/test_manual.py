@@ -5,6 +5,7 @@ import pytest
 from support.commands import REPOSITORY, run, write_tree
 
 import dh_rocm
+from dh_rocm._check.findings import TAGS
 from dh_rocm._cli import spec
 from dh_rocm._cli.manual import manual_files
 from dh_rocm._cli.options import make_parser
@@ -105,3 +106,22 @@ def test_rocm_selects_man_page_help_and_completion(selector, tmp_path):
     script = f". {REPOSITORY}/rocm-select/completion.bash; COMP_WORDS=(rocm-select set gfx94); COMP_CWORD=2"
     offers = run("bash", "-c", script + '; _rocm_select; echo "${COMPREPLY[@]}"', env={"DPKG_ROOT": tmp_path})
     assert offers.stdout == "gfx940 gfx941 gfx942\n"
+
+
+def test_each_link_in_the_manual_leads_somewhere():
+    pages = {page: page.read_text() for page in (REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md"))}
+    for page, text in pages.items():
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"^#+ (.*)", pages.get(target, ""), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, (page.name, name, anchor)
+
+
+def test_each_tag_has_an_example_and_a_cure():
+    sections = dict(re.findall(r"^### (\S+)\n(.*?)(?=^#|\Z)", manual_files()["tags.md"], re.MULTILINE | re.DOTALL))
+    assert list(sections) == list(TAGS)
+    for name, text in sections.items():
+        assert re.search(rf"^{TAGS[name].severity[0].upper()}: \S+: {name}\b", text, re.MULTILINE), name
+        assert "**Cure:** " in text, name
