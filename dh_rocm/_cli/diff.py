@@ -36,8 +36,9 @@ def run(options: Namespace) -> int:
 
 def _as_json(comparison: Comparison) -> dict[str, object]:
     def gpu(change: GpuChange) -> dict[str, object]:
-        lists = {"kernels_gained": change.kernels_gained, "kernels_lost": change.kernels_lost}
-        return change._asdict() | {key: [each._asdict() for each in listed] for key, listed in lists.items()}
+        gained = [each._asdict() for each in change.kernels_gained]
+        lost = [each._asdict() for each in change.kernels_lost]
+        return change._asdict() | {"kernels_gained": gained, "kernels_lost": lost}
 
     return {
         "gpus": list(map(gpu, comparison.changes)),
@@ -71,8 +72,8 @@ def _count(changes: list[KernelChange]) -> int:
 def _lost_kernels(changes: list[GpuChange]) -> list[str]:
     """Returns a line for each file and its GPUs that lose alike. Of a GPU that is gone, that says nothing new."""
     gpus = defaultdict(list)
-    for change in changes:
-        for package, path, names in change.kernels_lost if change.size_after else ():
+    for change in (change for change in changes if change.size_after):
+        for package, path, names in change.kernels_lost:
             gpus[_about(package, path), len(names), short_name(names[0])].append(Target(change.gpu))
     lines = []
     for (place, count, example), targets in gpus.items():

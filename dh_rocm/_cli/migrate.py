@@ -1,6 +1,5 @@
 """dh-rocm migrate"""
 
-import os
 from argparse import Namespace
 from itertools import groupby
 
@@ -16,7 +15,7 @@ def run(options: Namespace) -> int:
         if options.no_act:
             terminal.print_lines(diff(old, new, path))
         else:
-            files.replace_atomically(path, os.fsencode(new))
+            files.replace_atomically(path, new.encode(errors="surrogateescape"))
             print(f"Changed {path}.")
     if not edits:
         print("There is nothing to change.")

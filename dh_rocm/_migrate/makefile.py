@@ -79,6 +79,9 @@ class Line:
         match = _ASSIGNMENT.match(self.text) if self.kind is Kind.ASSIGNMENT else None
         return _words(self.code, match.end() if match else 0)
 
+    def words_like(self, pattern: str) -> list[Word]:
+        return [word for word in self.words if re.fullmatch(pattern, word.unquoted, re.DOTALL)]
+
     @property
     def value(self) -> str:
         return " ".join(word.text for word in self.words)

@@ -65,10 +65,12 @@ def plan_migration() -> Migration:
 def _read_rules() -> str:
     if not os.path.isfile(RULES):
         raise InputError(f"there is no file {RULES}. Run this at the top of a source package.")
-    text = files.read(RULES)
+    with open(RULES, "rb") as file:
+        text = file.read().decode(errors="surrogateescape")
     if "\r" in text or "\0" in text or text.startswith("\ufeff"):
         raise Error(
-            f"{RULES} has a carriage return or a byte order mark, so make cannot run it. Save it as plain text."
+            f"{RULES} has a carriage return, a NUL or a byte order mark, so it cannot be run. "
+            "Save it as plain UTF-8, with LF line endings."
         )
     return text
 

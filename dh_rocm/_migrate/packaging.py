@@ -87,6 +87,10 @@ class Packaging:
             return [line] if command_of(line) == "dh_auto_configure" and not has_shell_syntax(line.words) else []
         if not line.variable or line.is_exported or line in seen or self.includes:
             return []
+        assignments = self.rules.assignments(line.variable)
+        for later in assignments[assignments.index(line) + 1 :]:
+            if later.operator not in ("+=", "?=") and later not in self.rules.users(line.variable):
+                return []  # it replaces the value
         route = []
         for user in self.rules.users(line.variable):
             is_plain = any(word.text in (f"$({line.variable})", f"${{{line.variable}}}") for word in user.words)

@@ -14,7 +14,8 @@ _SUBSTITUTION = re.compile(
 )
 _HIP_COMPILER = r"(/usr/bin/)?clang\+\+(-\d+)?"
 _EXCLUSION = r"(-X|--exclude=)"
-_MEASURED = r"-Vrocm:GPU-Architecture="
+_CODE_OBJECTS = r"(-X\s*|--exclude[=\s]+)(\.?hsaco|\.co)\b"
+_MEASURED = r"-V\s*rocm:GPU-Architecture=.*"
 _DELETE = "Delete this if it does no more."
 _ALSO_WITHOUT_ROCM = "This also holds where ROCm is not built, and the add-on is absent."
 
@@ -28,7 +29,7 @@ def remove_flags(packaging: Packaging) -> None:
 
 def _remove_lto_option(packaging: Packaging, obstacle: str) -> None:
     for line in packaging.rules.assignments(_OPTIONS):
-        words = [word for word in line.words if word.text == _NO_LTO]
+        words = line.words_like(_NO_LTO)
         if words and not obstacle:
             packaging.remove_words(line, words, topic=r"\blto\b|link.time")
     advice = f"{obstacle} If only HIP needs {_NO_LTO}, delete it: the add-on drops dpkg's LTO flags."
@@ -57,11 +58,7 @@ def _remove_hip_compiler(packaging: Packaging) -> None:
     obstacle = packaging.why_environment_must_stay()
     if packaging.build_dependency("hipcc") and packaging.uses_cmake and not obstacle:
         for line in rules.of_kind(Kind.ASSIGNMENT, Kind.RECIPE):
-            words = [
-                word
-                for word in line.words
-                if re.fullmatch(rf"-DCMAKE_HIP_COMPILER(:\w+)?={_HIP_COMPILER}", word.unquoted)
-            ]
+            words = line.words_like(rf"-DCMAKE_HIP_COMPILER(:\w+)?={_HIP_COMPILER}")
             if words and packaging.route_to_configure(line):
                 packaging.remove_words(line, words, topic="clang|compiler")
         for line in rules.assignments("HIPCXX"):
@@ -77,21 +74,17 @@ def remove_overrides(packaging: Packaging) -> None:
     for rule in rules.of_kind(Kind.RULE):
         if any(target.startswith("override_dh_dwz") for target in rule.targets):
             _remove_dwz(packaging, rule)
-    for command, pattern, topic, advice in (
-        (
-            "dh_strip",
-            rf"{_EXCLUSION}\.?(hsaco|co)\b",
-            "strip|code object",
-            "The add-on keeps dh_strip off code objects.",
-        ),
-        ("dh_gencontrol", rf"{_MEASURED}.*", "gpu|architecture", "The add-on measures this variable."),
-    ):
-        for line in rules.of_kind(Kind.RECIPE):
-            words = [word for word in line.words if re.fullmatch(pattern, word.unquoted, re.DOTALL)]
-            if words and command_of(line) == command and not has_shell_syntax(line.words):
-                packaging.remove_words(line, words, topic)
-        for line in rules.matching(pattern):
-            packaging.leave(line, pattern, f"{advice} Delete this argument.")
+    _remove_argument(packaging, "dh_strip", _CODE_OBJECTS, "strip|code object", "keeps dh_strip off code objects")
+    _remove_argument(packaging, "dh_gencontrol", _MEASURED, "gpu|architecture", "measures this variable")
+
+
+def _remove_argument(packaging: Packaging, command: str, pattern: str, topic: str, add_ons_job: str) -> None:
+    for line in packaging.rules.of_kind(Kind.RECIPE):
+        words = line.words_like(pattern)
+        if words and command_of(line) == command and not has_shell_syntax(line.words):
+            packaging.remove_words(line, words, topic)
+    for line in packaging.rules.matching(pattern):
+        packaging.leave(line, pattern, f"The add-on {add_ons_job}. Delete this argument.")
 
 
 def _remove_dwz(packaging: Packaging, rule: Line) -> None:

@@ -150,6 +150,8 @@ def test_the_package_keeps_its_gpus(tmp_path, before, after, targets):
         (f"G = gfx90a\nG += gfx1030\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n", "X-ROCm-Targets"),
         (f"G = $(H)\nH = $(G)\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n", "X-ROCm-Targets"),
         (f"G = gfx90a\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n\techo $(G) > list\n", "X-ROCm-Targets"),
+        (f"F = -DGPU_TARGETS=gfx90a\nF = -DA=1\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
+        (f"{DH}\noverride_dh_strip:\n\tdh_strip --exclude .hsaco -Xco\n", "Delete this argument"),
         (f"export G = gfx90a\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n", "X-ROCm-Targets"),
         (f"ifdef QUICK\nF = -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
         (f"F = -DGPU_TARGETS=gfx90a\n{DH}{CONFIGURE}$(F)\n\tcmake -B other $(F)\n", "X-ROCm-Targets"),
@@ -254,13 +256,13 @@ def test_the_other_files_are_listed(tmp_path):
 
 def test_no_act_prints_the_diff_and_every_other_byte_stays(tmp_path):
     start = b"#!/usr/bin/make -f\n# Caf\xe9  \n%:\n\tdh $@\n"
-    crlf = control("debhelper-compat (= 13),\n hipcc").replace("\n", "\r\n")
+    crlf = control("debhelper-compat (= 13),\n hipcc", "Maintainer: Zo\u00eb\n").replace("\n", "\r\n")
     write_tree(tmp_path, {"debian/rules": start + b"override_dh_dwz:", "debian/control": crlf})
     (tmp_path / "debian/rules").chmod(0o755)
     before = snapshot(tmp_path)
     assert "\n-override_dh_dwz:\n" in run("dh-rocm", "migrate", "--no-act", cwd=tmp_path).stdout
     assert snapshot(tmp_path) == before
-    run("dh-rocm", "migrate", cwd=tmp_path)
+    run("dh-rocm", "migrate", cwd=tmp_path, env={"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0})
     assert snapshot(tmp_path)["debian/rules"] == (before["debian/rules"][0], start)
     assert (tmp_path / "debian/control").read_bytes().decode() == crlf.replace(" hipcc", " dh-sequence-rocm,\r\n hipcc")
 
