@@ -257,9 +257,9 @@ def test_a_fallback_that_needs_rocm_fails_the_build(tmp_path):
     take_a_kernel = "cp ../builds/*/gfx908/kernel.o $(DESTDIR)/usr/share/foo"
     source = foo_source(tmp_path, stanzas, f"$(if $(DH_ROCM_FLAVOUR),rm -r $(DESTDIR)/usr/lib; {take_a_kernel})")
     log = source.fails()
-    assert f"E: foo-cpu: rocm-in-fallback [{prefix('cpu')}/share/foo/kernel.o] It holds code for gfx908." in log
-    assert "It depends on hipcc." in log
-    assert "It depends on libfoo1, which is for AMD GPUs." in log
+    assert f"E: foo-cpu: rocm-in-fallback [{prefix('cpu')}/share/foo/kernel.o] This file of a fallback holds" in log
+    assert "This fallback depends on hipcc." in log
+    assert "This fallback depends on libfoo1, which is for AMD GPUs." in log
 
 
 def test_two_builds_cannot_offer_one_path_as_an_alternative(tmp_path):
@@ -274,7 +274,9 @@ def test_the_check_of_a_deb_knows_a_fallback(tmp_path):
         "X-ROCm-Fallback-For: foo\nDepends: libc6, foo-common, libamdhip64-5 (>= 5), libbar1-cpu | libbar1-gfx908\n"
     )
     result = run("dh_rocm_check", "--json", make_deb(tmp_path, "foo-cpu", {}, fields), status=1)
-    assert [each["cause"] for each in json.loads(result.stdout)["findings"]] == ["It depends on libamdhip64-5."]
+    assert [each["cause"] for each in json.loads(result.stdout)["findings"]] == [
+        "This fallback depends on libamdhip64-5."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -197,7 +197,7 @@ def test_a_host_only_field_is_what_the_dependencies_have_in_common(cc, tmp_path,
     rules = f"override_dh_shlibdeps:\n\tdh_shlibdeps -l{stubs}\n"
     rules += f"override_dh_rocm_check:\n\tDPKG_ADMINDIR={root.path}/var/lib/dpkg dh_rocm_check\n"
     source = Source.new(tmp_path, ONCE, stanza("foo", depends="${shlibs:Depends}, "), rules=rules, files=files)
-    assert "dependency-lacks-target gfx908\n   It links to libhipfft9" in source.build()
+    assert "dependency-lacks-target gfx908\n   This package links to libhipfft9" in source.build()
     assert source.field("foo") == "gfx90a gfx1030"
 
 
@@ -211,7 +211,7 @@ def test_flavours_with_autoconf(tmp_path):
     run("lintian", "--fail-on", "error,warning", *source.debs.values())
     log = source.reconfigure("Conflicts: libscale-rocm-dev\n", "").fails("-nc")
     assert "E: libscale-dev: file-conflict [usr/include/scale.h]" in log
-    assert f"file-conflict [{LIB}/libscale.a] libscale-rocm-dev-gfx908 ships it too" in log
+    assert f"file-conflict [{LIB}/libscale.a] libscale-dev and libscale-rocm-dev-gfx908 both ship this path" in log
 
 
 def flavoured(tmp_path, fields, cpu_install):
