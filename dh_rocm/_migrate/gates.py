@@ -93,7 +93,7 @@ def _from_build_folder(text: str, folder: str) -> str | None:
         return inside["rest"] or "."
     if re.match(rf"/|{_HERE}", text):
         return text
-    may_be_a_path = "/" in text or "$" in text or os.path.exists(text)
+    may_be_a_path = re.search(r"[/$]|^[\w-]+\.[a-z]\w*$", text) or os.path.exists(text)
     return None if may_be_a_path else text
 
 

@@ -12,6 +12,7 @@ from .._build.settings import CMAKE_TARGET_LISTS
 from .._control.config import parse_config
 from .._control.fields import TARGETS
 from .._control.selection import FIXED, distribution_targets, source_targets
+from .._gpu.tables import ROCM_ARCHITECTURES
 from .._gpu.target_list import DEFAULT, TargetList, TargetListError, field_text, parse_target_list, require_buildable
 from .._gpu.targets import PROCESSOR_PATTERN
 from .makefile import Kind, Line, Word
@@ -21,7 +22,8 @@ _SET_BY_THE_ADD_ON = ("HCC_AMDGPU_TARGET", "PYTORCH_ROCM_ARCH")
 _OPTION = re.compile(rf"-D(?:{'|'.join(CMAKE_TARGET_LISTS)})(?::\w+)?=(.*)", re.DOTALL)
 _TOOL = r"""rocm-target-arch(\s+--sep\s+('[^']*'|"[^"]*"|[^\s)`]+))?\s*"""
 _TOOLS_OUTPUT = re.compile(rf"\$\(shell\s+{_TOOL}\)|\$\$\({_TOOL}\)|`{_TOOL}`")
-_WHETHER_HIP_IS_BUILT = re.compile(r"DEB_(HOST|TARGET)_ARCH|(?<![a-z])(no)?(hip(cc)?|rocm)(?![a-z])", re.IGNORECASE)
+# As in "command -v hipcc", the profile pkg.foo.norocm, or $(ENABLE_HIP).
+_WHETHER_HIP_IS_BUILT = re.compile(r"\bhipcc\b|\.no(hip|rocm)\b|\b(BUILD|ENABLE|USE|WITH|HAVE|ARCH)_(HIP|ROCM)\b")
 ABOUT_GPUS = "|".join(
     [PROCESSOR_PATTERN, "rocm-target-arch", "offload-arch", FIXED, *CMAKE_TARGET_LISTS, *_SET_BY_THE_ADD_ON]
 )
@@ -42,20 +44,20 @@ class _Lists:
     """Works the list out from the places that pass it on."""
 
     def __init__(self, packaging: Packaging) -> None:
-        self._rules = packaging.rules
+        self._packaging, self._rules = packaging, packaging.rules
         self.uses = list(_uses(packaging))
         self.definitions: list[Line] = []  # of the variables that the list was found in
 
     def targets(self) -> TargetList | None:
         """Returns the list, if each place has the same one."""
         lists = [self._targets_of(use.value, use.route) for use in self.uses]
-        if not lists and self._rules.assignments(FIXED):
-            lists = [self._targets_of(f"$({FIXED})", [])]
         known = [listed for listed in lists if listed]
         is_one = len(known) == len(lists) and len({frozenset(listed.targets) for listed in known}) == 1
         return known[0] if is_one else None
 
     def _targets_of(self, value: str, route: list[Line]) -> TargetList | None:
+        if any(map(self._is_for_some_builds, route)):
+            return None
         if _TOOLS_OUTPUT.fullmatch(value):
             return self._targets_of(f"$({FIXED})", route) if self._rules.assignments(FIXED) else distribution_targets()
         if variable := VARIABLE.fullmatch(value):
@@ -64,7 +66,17 @@ class _Lists:
                 return None
             self.definitions.append(definition)
             return self._targets_of(" ".join(word.unquoted for word in definition.words), [*route, definition])
-        return None if any(map(_is_for_some_builds, route)) else _parsed(value)
+        return _parsed(value)
+
+    def _is_for_some_builds(self, line: Line) -> bool:
+        """Returns whether a HIP build may go without this line, and so have other GPUs, as on one architecture."""
+        limited = self._packaging.hip_restrictions.partition("]")[0].partition("[")[2].split()
+        for condition in line.conditions:
+            text = self._rules.condition_of(line, condition)
+            is_true_of_all = all(name in text for name in limited or ROCM_ARCHITECTURES)
+            if not (is_true_of_all or _WHETHER_HIP_IS_BUILT.search(text) or _only_lets_users_set(condition, line)):
+                return True
+        return False
 
     def _definition(self, variable: str) -> Line | None:
         """Returns a variable's one assignment, unless a program other than those that the add-on serves may read it."""
@@ -72,7 +84,7 @@ class _Lists:
         if len(lines) != 1:
             return None
         if variable == FIXED:  # rocm-target-arch sees it only in the environment
-            return lines[0] if lines[0].is_exported else None
+            return lines[0] if lines[0].is_exported and not self._packaging.why_environment_must_stay() else None
         return lines[0] if not lines[0].is_exported or variable in _SET_BY_THE_ADD_ON else None
 
     def explains(self, line: Line) -> bool:
@@ -93,7 +105,8 @@ def _uses(packaging: Packaging) -> Iterator[_Use]:
             yield _Use(line, None, " ".join(word.unquoted for word in line.words), [line])
         for word in line.words:
             option = _OPTION.fullmatch(word.unquoted)
-            if option and packaging.uses_cmake and (route := packaging.route_to_configure(line)):
+            route = packaging.route_to_configure(line) if option and packaging.uses_cmake else []
+            if option and any(each.rule and not each.rule.targets[0].endswith("-indep") for each in route):
                 yield _Use(line, word, option[1], route)
 
 
@@ -104,12 +117,6 @@ def _parsed(text: str) -> TargetList | None:
     except TargetListError:
         return None
     return listed
-
-
-def _is_for_some_builds(line: Line) -> bool:
-    """Returns whether a HIP build may go without this line, and so have other GPUs, as under a profile for speed."""
-    others = [condition for condition in line.conditions if not _only_lets_users_set(condition, line)]
-    return not all(_WHETHER_HIP_IS_BUILT.search(condition.code) for condition in others)
 
 
 def _only_lets_users_set(condition: Line, assignment: Line) -> bool:
@@ -157,6 +164,7 @@ def _advice(packaging: Packaging, line: Line) -> str:
     if named := _parsed(" ".join(re.findall(rf"{PROCESSOR_PATTERN}(?::(?:xnack|sramecc)[+-])*", line.code))):
         value = field_text(named, distribution_targets().targets)
         field = f"If these are the package's GPUs, write '{TARGETS}: {value}' in debian/control"
-    if packaging.uses_cmake and re.search("|".join(CMAKE_TARGET_LISTS), line.code):
+    is_passed_anyway = packaging.uses_cmake and not packaging.why_environment_must_stay()
+    if is_passed_anyway and re.search("|".join(CMAKE_TARGET_LISTS), line.code):
         return f"{field}. Then delete this option: the add-on passes it."
     return f"{field}. Pass them on as {{targets}} in X-ROCm-Configure, or as $$DH_ROCM_TARGETS in a recipe."

@@ -154,6 +154,18 @@ class Makefile:
     def recipe(self, rule: Line) -> list[Line]:
         return [line for line in self.lines if line.rule is rule and line.kind is Kind.RECIPE]
 
+    def condition_of(self, line: Line, condition: Line) -> str:
+        """Returns the text of a conditional's ifeq, and of each "else ifeq" between that and a line."""
+        between = self._all[self._all.index(condition) : self._all.index(line)]
+        branches = [each for each in between if each.kind is Kind.ELSE and each.conditions[-1:] == (condition,)]
+        return " ".join(each.code for each in (condition, *branches))
+
+    def comments_on(self, rule: Line) -> str:
+        """Returns the comments above a rule and in its recipe."""
+        above = takewhile(_is_prose, reversed(self._all[: self._all.index(rule)]))
+        own = [line for line in self._all if line.rule is rule and line.kind is Kind.COMMENT]
+        return "".join(line.text for line in (*above, *own))
+
     def number(self, line: Line, pattern: str = "") -> int:
         """Returns the number, in the edited file, of that physical line of `line` which has the pattern."""
         above = "".join(other.text for other in self._all[: self._all.index(line)] if not other.is_removed)

@@ -43,9 +43,10 @@ def plan_migration() -> Migration:
     parse_config(control)
     packaging = Packaging(Makefile(rules), control)
     _require_rocm_and_dh(packaging)
-    names_gpus = bool(packaging.rules.matching(ABOUT_GPUS)) or control.stanzas[0].has(TARGETS)
     is_new = not (packaging.build_dependency(_SEQUENCE) or packaging.rules.matching(r"--with[= ]\s*(\S+,)?rocm\b"))
     remove_overrides(packaging)
+    # What dh_gencontrol was told is gone by now: that was a claim, and chose no GPU.
+    names_gpus = bool(packaging.rules.matching(ABOUT_GPUS)) or control.stanzas[0].has(TARGETS)
     move_gpu_list(packaging)
     remove_flags(packaging)
     replace_test_gates(packaging)

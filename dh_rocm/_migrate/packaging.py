@@ -14,7 +14,12 @@ DH_CALL = r"^\t[@+ ]*(\S+=\S*\s+)*dh\s+[\"']?\$[({]?@"
 BUILD_FOLDER = r"\s(?:-B\s*|--builddir(?:ectory)?[= ])(\S+)"
 VARIABLE = re.compile(r"\$[({]([\w.-]+)[)}]")
 _START_OF_COMMAND = r"(^\t[@+-]*|[;&|]|\bdo|\bthen|\benv)[\s\\]*(\w+=\S*[\s\\]+)*"
-_BUILD_TOOL = r"\$[({](MAKE|CXX|CC)[)}]|(\S*/)?(make|cmake|ninja|meson|hipcc|clang\S*|configure|pip3?)\b|\S+ setup\.py"
+_BUILD_TOOL = (
+    r"\$[({](MAKE|CXX|CC)[)}]|(\S*/)?(make|cmake|ninja|meson|hipcc|clang\S*|configure|pip3?)\b|\S+ setup\.py"
+    r"|(\./|debian/|\$\(CURDIR\)/|(ba)?sh\s)\S"  # a script may run any of those
+)
+_COMPILES_NOTHING = r".*(-indep|clean|dh_auto_test(-arch)?)"
+_RUN_DIRECTLY = "A tool or a script is run directly, and the add-on's settings reach only dh_auto_* and dh_rocm_run."
 MAY_BE_INCLUDED = "The included makefile may use this."
 _PREFERRED_TO_CMAKE = ("configure", "Makefile", "makefile", "GNUmakefile", "setup.py")  # by debhelper
 _INCLUDE = r"^\s*[-s]?include\s+(?!/usr/share/)"
@@ -73,9 +78,11 @@ class Packaging:
         """Returns why the add-on's environment may not reach all that the maintainer's own did, if that is so."""
         if self.includes:
             return MAY_BE_INCLUDED
+        if self.rules.matching(r"\bDH_ROCM\s*:?="):
+            return "DH_ROCM=off keeps the add-on's settings from a step."
         for line in self.rules.matching(rf"{_START_OF_COMMAND}({_BUILD_TOOL})"):
-            if line.rule and not all(target.endswith(("-indep", "clean")) for target in line.rule.targets):
-                return "A build tool is run directly, and the add-on's settings reach only dh_auto_* and dh_rocm_run."
+            if line.rule and not all(re.fullmatch(_COMPILES_NOTHING, target) for target in line.rule.targets):
+                return _RUN_DIRECTLY
         return ""
 
     def route_to_configure(self, line: Line, seen: tuple[Line, ...] = ()) -> list[Line]:
@@ -84,7 +91,10 @@ class Packaging:
         There are none if the words go anywhere else too.
         """
         if line.kind is Kind.RECIPE:
-            return [line] if command_of(line) == "dh_auto_configure" and not has_shell_syntax(line.words) else []
+            is_wrapped = command_of(line) == "dh_auto_configure" and not (
+                self.rules.assignments("DH_ROCM") or "DH_ROCM=" in line.code
+            )
+            return [line] if is_wrapped and not has_shell_syntax(line.words) else []
         if not line.variable or line.is_exported or line in seen or self.includes:
             return []
         assignments = self.rules.assignments(line.variable)

@@ -88,9 +88,13 @@ def _remove_argument(packaging: Packaging, command: str, pattern: str, topic: st
 
 
 def _remove_dwz(packaging: Packaging, rule: Line) -> None:
-    """Removes an override that skips dh_dwz, or only excludes files from it."""
-    harmless = rf"[@-]*(:|true|/bin/true|echo [^;&|<>]*|dh_dwz( {_EXCLUSION}\S+)*( \|\| (true|:))?)"
-    is_plain = overridden_by(rule) and all(re.fullmatch(harmless, line.value) for line in packaging.rules.recipe(rule))
+    """Removes an override that skips dh_dwz, or one that excludes files from it and says that clang is the reason."""
+    context = " ".join([packaging.rules.comments_on(rule), *(condition.code for condition in rule.conditions)])
+    harmless = r":|true|/bin/true|echo [^;&|<>]*|dh_dwz( \|\| (true|:))?"
+    if re.search(r"hip|rocm|clang|dwarf.?5|debug_addr", context, re.IGNORECASE):
+        harmless += rf"|dh_dwz( {_EXCLUSION}\S+)+"
+    commands = [line.value.lstrip("@-") for line in packaging.rules.recipe(rule)]
+    is_plain = overridden_by(rule) and all(re.fullmatch(harmless, command) for command in commands)
     is_only_for_hip = not packaging.hip_restrictions or any("hip" in each.code.lower() for each in rule.conditions)
     if not (is_plain and is_only_for_hip and packaging.rules.remove_rule(rule, topic="dwz|dwarf")):
         obstacle = "" if is_only_for_hip else _ALSO_WITHOUT_ROCM

@@ -122,7 +122,8 @@ override_dh_gencontrol:
             "gfx908 gfx11-generic",
         ),
         (
-            f"F = -DA=1\nifeq ($(DEB_HOST_ARCH),amd64)\nF += -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n",
+            f"F = -DA=1\nifneq (,$(filter $(DEB_HOST_ARCH),amd64 arm64 ppc64el))\n"
+            f"F += -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n",
             f"F = -DA=1\n{DH}{CONFIGURE}$(F)\n",
             "gfx90a",
         ),
@@ -152,8 +153,20 @@ def test_the_package_keeps_its_gpus(tmp_path, before, after, targets):
         (f"G = gfx90a\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n\techo $(G) > list\n", "X-ROCm-Targets"),
         (f"F = -DGPU_TARGETS=gfx90a\nF = -DA=1\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
         (f"{DH}\noverride_dh_strip:\n\tdh_strip --exclude .hsaco -Xco\n", "Delete this argument"),
+        (f"ifeq ($(DEB_HOST_ARCH),arm64)\nF = -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
+        (f"ifdef ALL\nF = -DGPU_TARGETS=`rocm-target-arch`\nendif\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
+        (f"{DH}\noverride_dh_auto_configure-indep:\n\tdh_auto_configure -- -DGPU_TARGETS=gfx900\n", "X-ROCm-Targets"),
+        (f"{DH}\noverride_dh_auto_configure:\n\tDH_ROCM=off dh_auto_configure -- -DGPU_TARGETS=gfx90a\n", "{targets}"),
+        (f"{DH}\noverride_dh_auto_configure:\n\t./install.sh -DGPU_TARGETS=gfx90a\n", "$$DH_ROCM_TARGETS"),
+        (f"export ROCM_TARGET_ARCH_FIXED = gfx90a\n{DH}", "X-ROCm-Targets: gfx90a"),
+        (
+            f"export ROCM_TARGET_ARCH_FIXED = gfx90a\n{DH}{CONFIGURE}-DGPU_TARGETS=`rocm-target-arch`\n\tdebian/tune\n",
+            "X-ROCm-Targets: gfx90a",
+        ),
+        (f"{DH}\n# The tool is written in Go.\noverride_dh_dwz:\n\tdh_dwz -Xtool\n", "DWARF 5"),
+        (DH + TESTS + gate("obj-*/test input.yaml"), "is not in the build folder"),
         (f"export G = gfx90a\n{DH}{CONFIGURE}-DGPU_TARGETS=$(G)\n", "X-ROCm-Targets"),
-        (f"ifdef QUICK\nF = -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
+        (f"ifdef ROCM_QUICK\nF = -DGPU_TARGETS=gfx90a\nendif\n{DH}{CONFIGURE}$(F)\n", "X-ROCm-Targets"),
         (f"F = -DGPU_TARGETS=gfx90a\n{DH}{CONFIGURE}$(F)\n\tcmake -B other $(F)\n", "X-ROCm-Targets"),
         (f"%:\n\tdh $@ -Smeson\n{CONFIGURE}-DGPU_TARGETS=gfx90a\n", "{targets} in X-ROCm-Configure"),
         (f"include debian/more.mk\n{DH}{CONFIGURE}-DGPU_TARGETS=gfx90a\n", "That file was not read"),
@@ -216,7 +229,11 @@ def test_a_list_that_differs_from_the_field_stays(tmp_path):
             f"{DH}\noverride_dh_strip:\n\tdh_strip -X.cfg\n",
             "",
         ),
-        (f"{DH}\nifdef X\noverride_dh_dwz:\n\t# It fails.\n\tdh_dwz -Xlibfoo\nendif\n\nA = 1\n", f"{DH}\nA = 1\n", ""),
+        (
+            f"{DH}\nifdef X\noverride_dh_dwz:\n\t# It cannot read clang's.\n\tdh_dwz -Xlibfoo\nendif\n\nA = 1\n",
+            f"{DH}\nA = 1\n",
+            "",
+        ),
         (f"{DH}\noverride_dh_dwz: ;\n.PHONY: own override_dh_dwz\n", f"{DH}\n.PHONY: own\n", ""),
         # Without its recipe, the line that is left would be an override that skips the step.
         (
@@ -252,6 +269,12 @@ def test_the_other_files_are_listed(tmp_path):
     assert "debian/control.in:1:" in said
     assert "debian/foo.lintian-overrides:2:" in said
     assert "run 'dh_rocm_control --from'" in said
+
+
+def test_a_declared_list_is_not_taken_for_the_builds(tmp_path):
+    result = Migrated(tmp_path, f"{DH}\noverride_dh_gencontrol:\n\tdh_gencontrol -- -Vrocm:GPU-Architecture=gfx906\n")
+    assert (result.rules, result.fields) == (DH, "")
+    assert "names no GPUs" in result.said
 
 
 def test_no_act_prints_the_diff_and_every_other_byte_stays(tmp_path):
