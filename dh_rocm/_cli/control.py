@@ -8,7 +8,7 @@ from .._control.compat import files_without_a_package_name
 from .._control.config import Config, parse_config, read_config
 from .._control.document import PATH, remember
 from .._control.fields import TARGETS
-from .._control.selection import beyond_this_compiler, distribution_targets
+from .._control.selection import beyond_this_compiler, distribution_targets, source_targets
 from .._debhelper.call import Call, Messages
 from .._debhelper.sequence import is_in_sequence
 from .._gpu.target_list import DEFAULT, TargetList, field_text
@@ -82,8 +82,10 @@ def _with_targets_of(path: str, config: Config, report: Messages) -> Config:
         report.say(f"{path} is host-only and declares no GPUs, so {TARGETS} stays as it is")
         return config
     value = field_text(TargetList(tuple(targets), config.targets.added.names), distribution_targets().targets)
-    if value == DEFAULT and not config.document.stanzas[0].has(TARGETS):
-        report.say(f"{path} is built for the distribution's list, which needs no {TARGETS}")
+    # On Debian 12, a build for unstable's list has left some of that out.
+    listed = set(source_targets(config).targets)
+    if config.targets.has_default and set(targets) in (listed, listed.difference(beyond_this_compiler(config))):
+        report.say(f"{path} is built for the distribution's list as debian/control has it, so nothing changes")
         return config
     if config.targets.has_default and not value.startswith(DEFAULT):
         report.warn(f"{path} is far from the distribution's list, so {TARGETS} no longer follows that list")

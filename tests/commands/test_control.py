@@ -184,7 +184,7 @@ def test_targets_from_what_was_built(cc, tmp_path):
 @pytest.mark.parametrize(
     ("built", "field", "says"),
     [
-        (DEFAULT_TARGETS, None, "needs no X-ROCm-Targets"),
+        (DEFAULT_TARGETS, None, "so nothing changes"),
         (DEFAULT_TARGETS.replace("gfx803", "gfx942"), "default !gfx803 gfx942", ""),
         (DEFAULT_TARGETS.replace("gfx90a", "gfx90a:xnack+ gfx90a:xnack-"), "default gfx90a:xnack+ gfx90a:xnack-", ""),
         ("gfx90a gfx1030", "gfx90a gfx1030", "no longer follows that list"),
@@ -200,6 +200,14 @@ def test_targets_from_a_package_go_on_following_the_distribution(cc, tmp_path, b
     assert says in source.run("dh_rocm_control", "--from", deb)
     fields = f"X-ROCm-Targets: {field}\n" if field else ""
     assert (source.path / "debian/control").read_text() == control(fields, stanza())
+
+
+def test_targets_from_the_sources_own_build_change_nothing(tmp_path):
+    """On Debian 12, that build leaves some of unstable's list out."""
+    source = Source.new(tmp_path, "", stanza())
+    source.build()
+    assert "so nothing changes" in source.run("dh_rocm_control", "--from", source.changes)
+    assert (source.path / "debian/control").read_text() == control("", stanza())
 
 
 def test_a_host_only_package_that_declares_nothing_leaves_the_targets(cc, tmp_path):
