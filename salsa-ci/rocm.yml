@@ -23,9 +23,10 @@ rocm:
   script:
     - upload=$(ls "$WORKING_DIR"/*_"$(dpkg --print-architecture)".changes)
     - dh_rocm_check "$upload"
-    # The archive's packages are found by their source, since a new soname renames them. A new source has none.
+    # The archive's packages are found by their source, since a new soname renames them, and by their own names too.
     - source=$(sed -n 's/^Source:\s*\(\S*\).*/\1/p' "$upload" | sed 's/[+.]/[&]/g')
-    - packages=$(apt list "?source-package(^$source$)" 2> /dev/null | sed -n 's|/.*||p')
+    - mapfile -t names < <(sed -n 's/.* \([^ _]*\)_[^ ]*\.deb$/\1/p' "$upload")
+    - packages=$(apt list "?source-package(^$source$)" "${names[@]}" 2> /dev/null | sed -n 's|/.*||p')
     - cd "$(mktemp -d)"
     - if [ -n "$packages" ]; then apt-get download $packages; else echo "The archive has no earlier version."; fi
     # A build for fewer GPUs has not lost the others.

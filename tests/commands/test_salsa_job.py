@@ -19,13 +19,19 @@ BOTH = "gfx90a gfx1030"
         ("foo++", "gfx90a", None, {"ROCM_TARGET_ARCH_FIXED": "gfx90a"}, 0, "libfoo2  yes"),
         ("foo++", "gfx90a", None, {"ROCM_COMPARED_TARGETS": "gfx90a gfx1100"}, 0, "libfoo2  yes"),
         ("foo", "gfx90a", None, {}, 0, "no earlier version"),
+        ("renamed", "gfx90a", None, {}, 1, "lost gfx1030"),
     ],
 )
 def test_the_job(cc, tmp_path, source, held, declared, variables, status, says):
     old = make_deb(tmp_path, "libfoo1", {"usr/lib/libfoo.so.1": cc.hip(BOTH)}, "Source: foo++\n")
     output = write_tree(tmp_path / "output", {})
-    new = make_deb(output, "libfoo2", {"usr/lib/libfoo.so.2": cc.hip(held)}, f"{FIELD}: {declared or held}\n")
-    changes = make_changes(output, new).read_text().replace("Source: foo", f"Source: {source}")
+    name = "libfoo1" if source == "renamed" else "libfoo2"
+    new = make_deb(output, name, {"usr/lib/libfoo.so.2": cc.hip(held)}, f"{FIELD}: {declared or held}\n")
+    changes = (
+        make_changes(output, new.rename(output / f"{name}_2_amd64.deb"))
+        .read_text()
+        .replace("Source: foo", f"Source: {source}")
+    )
     write_tree(output, {f"foo_2_{run('dpkg', '--print-architecture').stdout.strip()}.changes": changes})
     env = apt_archive(tmp_path / "apt", debs=[old]) | variables | {"WORKING_DIR": output, "TMPDIR": tmp_path}
     script = "\n".join(JOB["script"])
