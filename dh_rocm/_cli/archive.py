@@ -33,7 +33,7 @@ def run(options: Namespace) -> int:
     elif options.rebuilds:
         _print_rebuilds(archive, entries, gpus)
     elif entries:
-        _print_table(archive, entries, gpus)
+        _print_table(archive, entries, gpus, is_measured=options.measure)
     else:
         print("No package in apt's lists uses ROCm.")
     for problem in problems:
@@ -88,28 +88,34 @@ def _print_rebuilds(archive: Archive, entries: list[Entry], gpus: list[Target]) 
     unknown = {entry.source for entry in others if entry.served is None and not entry.is_measured}
     for names, remark in (
         (waiting, "these have the GPUs, and only wait for their libraries"),
-        (unknown, "these have packages that declare no GPUs, and --measure would tell"),
+        (unknown, "these have packages whose GPUs are not known without reading them, as --measure does"),
     ):
         if names:
             terminal.complain(ARCHIVE.name, f"{remark}: {' '.join(sorted(names))}", "note")
 
 
-def _print_table(archive: Archive, entries: list[Entry], gpus: list[Target]) -> None:
+def _print_table(archive: Archive, entries: list[Entry], gpus: list[Target], *, is_measured: bool) -> None:
     rows, shown = [["source", "package", *spelled(gpus), ""]], set()
     for entry in entries:
         answers = [archive.answer(entry, gpu) for gpu in gpus]
         shown.update(answers)
         notes = [entry.note] if entry.note else []
+        if entry.is_leftover:
+            notes.append("left over from an older version")
         if lacking := archive.held_back_by(entry, gpus):
             notes.append(f"held back by {' '.join(lacking)}")
         rows.append(
             [entry.source, entry.name, *map(_CELLS.__getitem__, answers), f"({'; '.join(notes)})" if notes else ""]
         )
     terminal.print_table(rows)
-    is_measured = any(entry.is_measured for entry in entries)
-    print("\nThis is what the packages' files hold." if is_measured else "\nThis is what the packages declare.")
+    if is_measured:
+        print(
+            "\nThis is what the packages' files hold. A dependency that is not in the table goes by what it declares."
+        )
+    else:
+        print("\nThis is what the packages declare.")
     if Answer.UNKNOWN in shown:
-        reason = "has no code to judge" if is_measured else "declares no GPUs. --measure downloads it, and reads it"
+        reason = "could not be read, or has no code to judge" if is_measured else "declares no GPUs. --measure reads it"
         print(f"?: unknown. The package {reason}.")
     if Answer.DEPENDENCY_LACKS in shown:
         print("dep: the package has this GPU, but one that it depends on does not.")

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from .._inventory.package import FIELD
 from .._system import programs
 from .apt_lists import AptLists, Stanza
 from .gpus import Modes, modes_of
+from .leftovers import FIELDS, leftovers
 
 if TYPE_CHECKING:
     from .service import Service
@@ -38,6 +38,7 @@ class Entry:
     declared: tuple[Target, ...] = ()
     served: Modes | None = None  # None if that is not known
     is_measured: bool = False
+    is_leftover: bool = False  # its source no longer builds it, so a rebuild would not help
     note: str = ""
 
     @property
@@ -54,6 +55,11 @@ class Archive:
         self._lists = AptLists()
         self.entries = [_entry(name, stanzas, warn) for name, stanzas in self._lists.rocm_families().items()]
         self.entries.sort(key=lambda entry: (entry.source, entry.name))
+        described = [entry.stanzas[0].as_dict(*FIELDS) for entry in self.entries]
+        gone = {name for name, _ in leftovers(described)}
+        for entry in self.entries:
+            entry.is_leftover = entry.stanzas[0].name in gone
+        self._needed: dict[frozenset[str], dict[str, set[str]]] = {}
 
     def named(self, names: Sequence[str]) -> list[Entry]:
         """Returns the entries of these source or binary packages, or with no names, all."""
@@ -82,32 +88,30 @@ class Archive:
 
     def held_back_by(self, entry: Entry, gpus: Sequence[Target]) -> list[str]:
         """Returns the packages that this one needs, and that lack a GPU which it may have."""
-        wanted = [gpu for gpu in gpus if not entry.lacks(gpu)]
-        lacking = [other for other in self.entries if other is not entry and any(map(other.lacks, wanted))]
-        needed = self._lists.needed_by([stanza.name for stanza in entry.stanzas], only_sure=True) if lacking else set()
-        return [other.name for other in lacking if other.name in needed]
+        found: set[str] = set()
+        for gpu in (gpu for gpu in gpus if not entry.lacks(gpu)):
+            lacking = {other.name for other in self.entries if other.lacks(gpu)}
+            known = self._needed.setdefault(frozenset(lacking), {})
+            found.update(*(self._lists.needed_of(stanza.name, lacking, known) for stanza in entry.stanzas))
+        return sorted(found)
 
     def rebuilds(self, entries: list[Entry], gpus: Sequence[Target], warn: Callable[[str], None]) -> list[str]:
         """Returns the sources that are known to lack one of the GPUs, each after those that it is built on."""
-        short = {entry.source for entry in entries if any(map(entry.lacks, gpus))}
-        binaries: dict[str, list[Stanza]] = defaultdict(list)
-        for entry in self.entries:
-            binaries[entry.source] += entry.stanzas
-        before = {source: self._lists.sources_before(source, binaries[source]) & short for source in short}
-        return list(_in_build_order(before, warn))
+        short = {entry.source for entry in entries if not entry.is_leftover and any(map(entry.lacks, gpus))}
+        return list(_in_build_order(self._lists.sources_before(short), warn)) if short else []
 
     def measure(self, entry: Entry) -> None:
         """Judges an entry by its files. After an Error, nothing is known of it."""
         declared, entry.served, entry.note = entry.served, None, "it could not be read"
         found = _download_and_judge(entry)
         entry.is_measured, entry.note = True, ""
-        if any(service.subject.may_have_code() for service in found):
+        if any(service.has_code for service in found):
             entry.served = frozenset().union(*(service.served for service in found))
             return
         others = {other.name for other in self.entries if other is not entry}
         if any(service.subject.is_host_only() for service in found):
             entry.served, entry.note = declared, "host-only"
-        elif any(stanza.sure_needs & others for stanza in entry.stanzas):
+        elif len(entry.stanzas) == 1 and any(stanza.sure_needs & others for stanza in entry.stanzas):
             entry.served, entry.note = declared, "code in other packages"
         else:
             entry.served, entry.note = frozenset() if declared else None, "no device code"
@@ -160,6 +164,7 @@ def _download_and_judge(entry: Entry) -> "list[Service]":
             raise Error("apt-get downloaded nothing. Run 'apt update' first.")
         whole = inputs[0]._replace(
             path=entry.name,
+            is_upload=True,  # a part that is not here is not in the archive
             packages=[package for item in inputs for package in item.packages],
             problems=[problem for item in inputs for problem in item.problems],
         )

@@ -12,7 +12,7 @@ from .._formats.kernels import Names
 from .._gpu.file_names import naming
 from .._gpu.targets import PROCESSOR_PATTERN, SPIRV, Target, members_of, picked
 
-_VERSION = re.compile(rf"({PROCESSOR_PATTERN})|-[0-9a-f]{{8}}\b|t64\b|[._-]?\d[\d.]*")
+_VERSION = re.compile(rf"({PROCESSOR_PATTERN})|(?<=\.so)\.[^/]+|-[0-9a-f]{{8}}\b|[._-]?\d[\d.]*(?:[a-z]\d*\b)?")
 
 
 @dataclass
@@ -56,13 +56,14 @@ def place_of(path: str) -> str:
 
 
 def without_version(name: str) -> str:
-    """Returns "libfoo" for libfoo2t64, and "lib/foo/libfoo.so" for lib/foo/2.1/libfoo.so.2."""
+    """Returns "libfoo" for libfoo2t64 or libfoo0d, and "lib/foo/libfoo.so" for lib/foo/2.1/libfoo.so.2."""
     return os.path.normpath(_VERSION.sub(r"\1", name))
 
 
 def paired(old: Iterable[str], new: Iterable[str], *keys: Callable[[str], object]) -> dict[str, str]:
     """Returns the new name for each old one that has one: the same, or else one with the same value for a key."""
-    old_left, new_left = dict.fromkeys(sorted(old)), dict.fromkeys(sorted(new))
+    # Of libfoo.so.1 and libfoo.so.2, the later is the one that lives on.
+    old_left, new_left = dict.fromkeys(sorted(old, reverse=True)), dict.fromkeys(sorted(new, reverse=True))
     pairs = {}
     for key in (lambda name: name, *keys):
         candidates = defaultdict(list)

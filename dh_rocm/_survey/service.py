@@ -1,9 +1,8 @@
 """Which GPUs an input serves, as the check judges it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._check.findings import ERROR, Finding
+from .._check.findings import ERROR, GPUS, Finding
 from .._check.modes.standalone import check_inputs, declared_targets
 from .._check.rules.judge import Request
 from .._check.subject import Subject
@@ -27,6 +26,11 @@ class Service(NamedTuple):
     subject: Subject
     offered: Modes  # some of its code is for them, or it has none of its own and declares them
     faults: list[Fault]  # the check's errors
+    has_code_elsewhere: bool  # in packages that were not given
+
+    @property
+    def has_code(self) -> bool:
+        return self.subject.may_have_code()
 
     @property
     def served(self) -> Modes:
@@ -58,20 +62,21 @@ def services(item: Input, asked: Modes) -> list[Service]:
     for subject in subjects:
         own = [finding for finding in errors if finding.package in subject.package_names]
         _require_readable(item.path, subject, own)
-        is_elsewhere = any(each.tag == "parts-not-checked" and each.package == subject.name for each in findings)
-        offered = asked & modes_of(_offered(subject, has_code_elsewhere=is_elsewhere))
-        found.append(Service(subject, offered, [Fault(finding, _modes_in(finding, asked)) for finding in own]))
+        unchecked = [each for each in findings if each.tag == "parts-not-checked" and each.package == subject.name]
+        if len(subject.packages) > 1 and subject.code:  # of a family, those that were given count as all there is
+            cause = f"No package that was given has code for {GPUS}."
+            own += [each._replace(cause=cause) for each in unchecked if not each.path]
+        offered = asked & modes_of(_offered(subject, has_code_elsewhere=bool(unchecked)))
+        faults = [Fault(finding, _modes_in(finding, asked)) for finding in own]
+        found.append(Service(subject, offered, faults, has_code_elsewhere=bool(unchecked)))
     return found
 
 
-def _offered(subject: Subject, *, has_code_elsewhere: bool) -> Iterator[Target]:
-    if has_code_elsewhere or subject.is_host_only():
-        for package in subject.packages:
-            yield from _declared(package)
-    elif subject.code:
-        yield from subject.held_targets()
-    else:
-        yield from _named_by_store(subject.packages[0])
+def _offered(subject: Subject, *, has_code_elsewhere: bool) -> list[Target]:
+    declared = [target for package in subject.packages for target in _declared(package)]
+    if subject.is_host_only() or (has_code_elsewhere and declared):
+        return declared
+    return subject.held_targets() or _named_by_store(subject.packages[0])
 
 
 def _declared(package: Package) -> list[Target]:

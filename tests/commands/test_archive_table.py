@@ -82,7 +82,7 @@ def test_rebuilds_follow_dependencies_through_other_packages(env):
     result = rebuilds(env)
     assert result.stdout == "zblas\nasolver\n"
     assert "only wait for their libraries: waiting\n" in result.stderr
-    assert "--measure would tell: silent wrapper\n" in result.stderr
+    assert "as --measure does: silent wrapper\n" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,34 @@ def test_rebuilds_follow_dependencies_through_other_packages(env):
 def test_a_static_library_is_rebuilt_before_its_user(tmp_path, fields, sources):
     lists = entry("app", depends=HIP, gpus=OLD, fields=fields), entry("libzstatic-dev", "zstatic", gpus=OLD)
     assert rebuilds(apt_archive(tmp_path, *lists, sources=sources)).stdout == "zstatic\napp\n"
+
+
+@pytest.mark.parametrize(
+    ("depends", "answer"),
+    [("libz-abi-1", "dependency"), ("libz1 | libz2", "dependency"), ("libz1 | cpu", "yes"), ("any-blas", "yes")],
+)
+def test_virtual_packages_and_alternatives(tmp_path, depends, answer):
+    env = apt_archive(
+        tmp_path,
+        entry("app", depends=depends, gpus="gfx1201"),
+        entry("libz1", "z", HIP, OLD, "Provides: libz-abi-1 (= 1), any-blas\n"),
+        entry("libz2", "z", HIP, OLD),
+        entry("cpu", fields="Provides: any-blas\n"),
+    )
+    assert answers(env, "--targets", "gfx1201")["app"] == answer
+    assert rebuilds(env, "gfx950").stdout == "z\napp\n"
+
+
+def test_a_dev_package_orders_its_source_too(tmp_path):
+    libraries = entry("liba1", "aa", HIP, OLD), entry("libz1", "zz", HIP, OLD)
+    env = apt_archive(tmp_path, *libraries, entry("liba-dev", "aa", "libz-dev"), entry("libz-dev", "zz", "libz1"))
+    assert rebuilds(env).stdout == "zz\naa\n"
+
+
+def test_a_leftover_calls_for_no_rebuild(tmp_path):
+    env = apt_archive(tmp_path, entry("liba1", "aa (1~old)", HIP, OLD), entry("liba2", "aa", HIP, "gfx1201"))
+    assert rebuilds(env).stdout == ""
+    assert "(left over from an older version)" in run("dh-rocm", "archive", env=env).stdout
 
 
 def test_a_circle_is_named_and_broken(tmp_path):
@@ -146,6 +174,8 @@ def test_measuring_goes_by_the_files(cc, tmp_path):
         deb("host", {"a.so": host}),
         deb("declaring-host", {"a.so": host}, "gfx90a"),
         deb("empty", {"a.txt": "text"}, OLD),
+        make_deb(tmp_path, "split", {}, f"Depends: split-gfx90a | split-gfx1030\n{FIELD}: {OLD}\n"),
+        deb("split-gfx90a", {"k_gfx90a.hsaco": cc.bare("gfx90a")}, "gfx90a"),
         deb("damaged", {"a.o": code.read_bytes()[:-900]}, OLD),
     ]
     env = apt_archive(tmp_path / "apt", entry("absent", depends=HIP, gpus=OLD), debs=debs)
@@ -155,6 +185,7 @@ def test_measuring_goes_by_the_files(cc, tmp_path):
         "host": "unknown unknown",
         "declaring-host": "yes no",
         "empty": "no no",
+        "split": "yes no",
         "damaged": "unknown unknown",
         "absent": "unknown unknown",
     }

@@ -85,10 +85,49 @@ def test_kernels_that_cannot_be_named_are_not_called_lost(cc):
 
 def test_one_package_of_an_upload_loses_a_gpu_that_another_keeps(cc, deb):
     old = upload(deb("old", "libfoo1", {"libfoo.so.1": cc.hip()}), deb("old", "tests", {"test": cc.hip()}))
-    for name, path in (("libfoo1", "libfoo.so.1"), ("libfoo2", "libfoo.so.2"), ("renamed", "opt/libfoo.so.1")):
+    successors = {
+        "libfoo1": "libfoo.so.1",
+        "libfoo2d": "libfoo.so.2debian1",
+        "moved": "opt/libfoo.so.1",
+        "renamed": "libbar.so.1",
+    }
+    for name, path in successors.items():
         new = upload(deb(name, name, {path: cc.hip("gfx90a")}), deb(name, "tests", {"test": cc.hip()}))
         assert lost(old, new) == [f"{name} gfx1030"]
         assert lost(old.parent, new) == [f"{name} gfx1030"]
+
+
+@pytest.mark.parametrize(("core", "losses"), [("gfx90a", ["core gfx1030"]), (BOTH, [])])
+@pytest.mark.parametrize("keeps_code", [False, True])
+def test_code_in_a_new_dependency_counts(cc, deb, core, losses, keeps_code):
+    old = upload(deb("old", "libfoo1", {"libfoo.so.1": cc.hip()}), deb("old", "tests", {"test": cc.hip()}))
+    own = cc.hip() if keeps_code else cc.linked_to("librocfft.so.0")
+    new = upload(
+        deb("new", "libfoo1", {"libfoo.so.1": own}, f"Depends: core\n{FIELD}: {BOTH}\n"),
+        deb("new", "core", {"kernels.o": cc.hip(core)}),
+        deb("new", "tests", {"test": cc.hip()}),
+    )
+    assert (lost(old, new), lost(new, new)) == (losses, [])
+
+
+@pytest.mark.parametrize(
+    ("leftover", "current", "losses"), [("gfx90a", BOTH, ["libfoo3 gfx1030"]), (BOTH, "gfx90a", [])]
+)
+def test_an_older_soname_that_the_archive_still_has_is_left_out(cc, deb, leftover, current, losses):
+    deb("old", "libfoo1", {"libfoo.so.1": cc.hip(leftover)}, "Source: foo (9)\n")
+    old = deb("old", "libfoo2", {"libfoo.so.2": cc.hip(current)}, "Source: foo (10)\n").parent
+    assert lost(old, deb("new", "libfoo3", {"libfoo.so.3": cc.hip("gfx90a")})) == losses
+
+
+def test_two_sonames_that_were_both_current_have_the_same_heir(cc, deb):
+    tests = {"test": cc.hip()}
+    for version, first, second in (("one", BOTH, "gfx90a"), ("two", "gfx90a", BOTH)):
+        libraries = (
+            deb(version, "libfoo1", {"f.so.1": cc.hip(first)}),
+            deb(version, "libfoo2", {"f.so.2": cc.hip(second)}),
+        )
+        new = upload(deb("new", "libfoo3", {"f.so.3": cc.hip("gfx90a")}), deb("new", "tests", tests))
+        assert lost(upload(*libraries, deb(version, "tests", tests)), new) == ["libfoo3 gfx1030"]
 
 
 def test_a_package_that_goes_away_loses_only_what_no_other_serves(cc, deb):
@@ -100,8 +139,17 @@ def test_a_package_that_goes_away_loses_only_what_no_other_serves(cc, deb):
 
 def test_a_package_whose_backend_is_now_off_has_lost_every_gpu(cc, deb):
     old = upload(deb("old", "libfoo1", {"libfoo.so.1": cc.hip()}), deb("old", "tests", {"test": cc.hip()}))
-    plain = deb("new", "libfoo1", {"libfoo.so.1": cc.c("int host;", "-shared")}, f"{FIELD}: {BOTH}\n")
-    assert lost(old, upload(plain, deb("new", "tests", {"test": cc.hip()}))) == [f"libfoo1 {BOTH}"]
+    for name in ("libfoo1", "libfoo-rocm1"):
+        for library_without_code in (cc.c("int host;", "-shared"), cc.linked_to("librocfft.so.0")):
+            plain = deb(name, name, {"libfoo.so.1": library_without_code}, f"Replaces: libfoo1\n{FIELD}: {BOTH}\n")
+            assert lost(old, upload(plain, deb(name, "tests", {"test": cc.hip()}))) == [f"{name} {BOTH}"]
+
+
+def test_a_dependency_that_always_had_code_does_not_make_up_for_it(cc, deb):
+    def version(name, own):
+        return upload(deb(name, "foo", {"foo.so": own}, "Depends: core\n"), deb(name, "core", {"core.o": cc.hip()}))
+
+    assert lost(version("old", cc.hip()), version("new", cc.linked_to("librocfft.so.0"))) == [f"foo {BOTH}"]
 
 
 def test_a_new_file_that_lacks_a_gpu_loses_it_unless_that_is_overridden(cc, deb):
@@ -165,6 +213,9 @@ def test_a_change_of_layout_loses_nothing_but_a_missing_part_does(cc, deb):
             assert not any(gpu["kernels_lost"] or gpu["kernels_gained"] for gpu in report["gpus"])
         assert lost(old, split("fewer", "gfx90a"))[0] == "foo gfx1030"
     assert lost(layouts[-1].with_name("foo.deb"), split("fewer", "gfx90a").with_name("foo.deb")) == ["foo gfx1030"]
+    incomplete = split("incomplete", "gfx90a", "gfx1030").parent
+    (incomplete / "foo-gfx1030.deb").unlink()
+    assert (lost(layouts[-1], incomplete), lost(incomplete, incomplete)) == (["foo gfx1030"], [])
 
 
 def test_a_folder_against_a_wheel(cc, tmp_path):
