@@ -105,22 +105,30 @@ def without_clause(document: Document, name: str, clause: str) -> Document:
     has_comma, end = (bool(after[1]), after.end()) if after else (False, place.end())
     if own_line and text[end : end + 1] in ("", "\r", "\n"):
         edits = [(field.start + own_line.start(), end, "")]
-        comma = text.find(",", places[index - 1].end(), field.start + own_line.start()) if index else -1
-        if place is places[-1] and not has_comma and comma >= 0:
+        if not has_comma and len(places) > 1:  # its comma is on another line
+            neighbour = max(index - 1, 0)
+            comma = _without_comments(text).index(",", places[neighbour].end())
             edits.append((comma, comma + 1, ""))
     elif has_comma and end < field.end and text[end] not in "\r\n":
         edits = [(place.start(), end, "")]
     elif index:
         edits = [(places[index - 1].end(), place.end(), "")]
+    elif not has_comma and len(places) > 1:  # the next line starts with it
+        edits = [(place.start(), places[1].start(), "")]
     else:
         edits = [(len(text[: place.start()].rstrip(" \t")), end, "")]
     return parse_document(_apply(text, edits))
 
 
 def _clause_places(document: Document, field: Field) -> list[re.Match[str]]:
-    """Returns where each clause of a relation field is in the text. Comments may have commas, so they are blanked."""
-    text = re.sub(r"^#.*", lambda comment: " " * len(comment[0]), document.text, flags=re.MULTILINE)
+    """Returns where each clause of a relation field is in the text."""
+    text = _without_comments(document.text)
     return list(re.compile(r"[^\s,]([^,]*[^\s,])?").finditer(text, text.index(":", field.start) + 1, field.end))
+
+
+def _without_comments(text: str) -> str:
+    """Returns the text with spaces in place of its comments, which may have commas."""
+    return re.sub(r"^#.*", lambda comment: " " * len(comment[0]), text, flags=re.MULTILINE)
 
 
 def _meaning(stanza: Stanza) -> dict[str, object]:

@@ -1,12 +1,11 @@
 """dh-rocm migrate. tests/builds/test_adoption.py builds what it writes."""
 
 import re
+from itertools import permutations, product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.commands import run, snapshot, write_tree
-from support.packages import stanza
+from support.packages import MAINTAINER, stanza
 
 from dh_rocm._control.document import parse_document
 from dh_rocm._control.update import with_clause, without_clause
@@ -14,6 +13,7 @@ from dh_rocm._gpu.tables import DEFAULT_TARGETS
 from dh_rocm._layout import relations
 
 DEFAULT = DEFAULT_TARGETS.replace(" ", ";")
+CHANGELOG = f"foo (1) unstable; urgency=low\n\n  * Test.\n\n -- {MAINTAINER}  Thu, 01 Jan 2026 00:00:00 +0000\n"
 DH = "%:\n\tdh $@\n"
 CONFIGURE = "\noverride_dh_auto_configure:\n\tdh_auto_configure -- "
 TESTS = "\noverride_dh_auto_test:\n"
@@ -32,8 +32,8 @@ class Migrated:
 
     def __init__(self, folder, rules, files=None):
         self.original = f"#!/usr/bin/make -f\n{rules}"
-        tree = {"debian/rules": self.original, "debian/control": control(), "CMakeLists.txt": ""} | (files or {})
-        write_tree(folder, tree)
+        tree = {"debian/rules": self.original, "debian/control": control(), "debian/changelog": CHANGELOG}
+        write_tree(folder, tree | {"CMakeLists.txt": ""} | (files or {}))
         self.said = " ".join(run("dh-rocm", "migrate", cwd=folder).stdout.split())
         after = snapshot(folder)
         assert run("dh-rocm", "migrate", cwd=folder).stdout.startswith("There is nothing to change.")
@@ -306,20 +306,19 @@ def test_a_refusal_changes_nothing(tmp_path, files, status, says):
     assert snapshot(tmp_path) == before
 
 
-@given(
-    st.permutations(["debhelper-compat (= 13)", "gone (>= 1)", "aa | bb", "cc [amd64]"]),
-    st.lists(st.sampled_from([", ", ",", ",\n ", ",\n\t", "\n , ", ",\n# one, two\n "]), min_size=3, max_size=3),
-    st.sampled_from([" ", "", "\n "]),
-    st.sampled_from(["", ","]),
-    st.integers(1, 4),
-)
-def test_a_clause_comes_and_goes_in_any_style(clauses, separators, start, end, count):
-    clauses = clauses[:count]
-    field = start + "".join(map("".join, zip(clauses[:-1], separators, strict=False))) + clauses[-1] + end
-    document = with_clause(parse_document(f"Source: foo\nBuild-Depends:{field}\nLast: 1\n"), "Build-Depends", "dh-new")
-    if "gone (>= 1)" in clauses:
-        document = without_clause(document, "Build-Depends", "gone (>= 1)")
-    value = document.stanzas[0].get("Build-Depends")
-    assert sorted(relations.clauses(value)) == sorted({*clauses, "dh-new"} - {"gone (>= 1)"})
-    assert not re.search(r"(^|,)\s*,", value.strip())
-    assert document.text.endswith("\nLast: 1\n")
+@pytest.mark.parametrize("start", [" ", "", "\n "])
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_clause_comes_and_goes_in_any_style(start, end):
+    styles = [", ", ",", ",\n ", ",\n\t", "\n , ", ",\n# one, two\n "]
+    for count in (1, 2, 3):
+        for clauses in permutations(["debhelper-compat (= 13)", "gone (>= 1)", "aa | bb [amd64]"], count):
+            for separators in product(styles, repeat=count - 1):
+                field = start + "".join(map("".join, zip(clauses, (*separators, end), strict=True)))
+                document = parse_document(f"Source: foo\nBuild-Depends:{field}\nLast: 1\n")
+                document = with_clause(document, "Build-Depends", "dh-new")
+                if "gone (>= 1)" in clauses:
+                    document = without_clause(document, "Build-Depends", "gone (>= 1)")
+                value = document.stanzas[0].get("Build-Depends")
+                assert sorted(relations.clauses(value)) == sorted({*clauses, "dh-new"} - {"gone (>= 1)"}), field
+                assert not re.search(r"(^|,)\s*,", value.strip()), field
+                assert document.text.endswith("\nLast: 1\n"), field
