@@ -28,7 +28,7 @@ _DECLARATION = re.compile(rf"\n(?i:{FIELD}):[ \t]*\S")
 
 
 class Stanza(NamedTuple):
-    """A package's entry. python-debian would take ten times as long over the 70,000 that unstable has."""
+    """A package's entry. It stays text, since few of a suite's stanzas are ever asked for a field."""
 
     text: str
 
