@@ -14,7 +14,7 @@ from .standalone import declared_targets
 
 
 def built_for(path: str, warn: Callable[[str], None]) -> list[Target]:
-    """Returns each target that any of the code is for. A host-only package has those that it declares, or none.
+    """Returns each target that any of the code is for. A package without code has those that it declares.
 
     A file that lacks some of them is a fault to mend, and no reason to give those GPUs up.
     """
