@@ -229,7 +229,7 @@ ARCHIVE = Command(
     description=(
         "Draws a table of the packages that use ROCm, from the GPUs that they declare in apt's lists. One that "
         "declares none is shown as unknown. The columns are those of --targets, else this machine's GPUs, else all "
-        "that any package declares.",
+        "that any package declares, else the distribution's.",
     ),
     examples=(
         ("See what has code for this machine's GPU", "dh-rocm archive"),
