@@ -16,7 +16,7 @@ _OUTCOMES = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,), "<
 
 def build_dependencies(source: Stanza, architecture: str) -> list[str]:
     """Returns the packages that the source names for its compiled packages, on this architecture and these profiles."""
-    clauses = relations.clauses(f"{source.get('Build-Depends')}, {source.get('Build-Depends-Arch')}")
+    clauses = relations.clauses(", ".join(map(source.get, relations.BUILD_DEPENDS)))
     named = [relation for clause in clauses for relation in PkgRelation.parse_relations(clause)[0]]
     return [relation["name"] for relation in named if _is_for_this_build(relation, architecture)]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 OWN_VERSION = "${binary:Version}"
+BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")  # the fields that hold for compiled packages
 
 
 def clauses(field: str) -> list[str]:

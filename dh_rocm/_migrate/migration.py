@@ -13,11 +13,12 @@ from .._control.fields import TARGETS
 from .._errors import Error, InputError
 from .._gpu import tables
 from .._layout.family import processor_of
+from .._layout.relations import BUILD_DEPENDS
 from .._system import files
 from .gates import replace_test_gates
 from .gpu_lists import ABOUT_GPUS, move_gpu_list
 from .makefile import Makefile
-from .packaging import BUILD_DEPENDS, BUILD_FOLDER, DH_CALL, Leftover, Packaging
+from .packaging import BUILD_FOLDER, DH_CALL, Leftover, Packaging
 from .workarounds import remove_flags, remove_overrides
 
 RULES = "debian/rules"

@@ -9,7 +9,6 @@ from .._control.update import with_source_field
 from .._layout import relations
 from .makefile import Kind, Line, Makefile, Word
 
-BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")
 DH_CALL = r"^\t[@+ ]*(\S+=\S*\s+)*dh\s+[\"']?\$[({]?@"
 BUILD_FOLDER = r"\s(?:-B\s*|--builddir(?:ectory)?[= ])(\S+)"
 VARIABLE = re.compile(r"\$[({]([\w.-]+)[)}]")
@@ -47,7 +46,7 @@ class Packaging:
 
     def build_dependency(self, pattern: str) -> tuple[str, str] | None:
         """Returns the field and the clause of the first build dependency whose name matches."""
-        for name in BUILD_DEPENDS:
+        for name in relations.BUILD_DEPENDS:
             for clause in relations.clauses(self.control.stanzas[0].get(name)):
                 if re.fullmatch(pattern, relations.package_of(clause)):
                     return name, clause

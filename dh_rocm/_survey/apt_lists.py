@@ -19,7 +19,6 @@ _RUNTIME = r"lib(amdhip64|hiprtc|hsa-runtime64)-?\d+"
 _LIBRARY = rf"lib({'|'.join(tables.KERNEL_LIBRARIES.lower().replace('_', '-').split())})-?\d[\d.]*(t64)?"
 _NEEDS = ("Depends", "Pre-Depends")
 _BUILT_FROM = ("Built-Using", "Static-Built-Using")
-_BUILD_NEEDS = ("Build-Depends", "Build-Depends-Arch")
 # These are sought in every stanza, so each starts with fixed text, which is found fast.
 _NAME = re.compile(r"Package:(?<![^\n]Package:) *(\S+)")
 _DEPENDS = re.compile(r"Depends:.*(?:\n[ \t].*)*")
@@ -150,7 +149,7 @@ class AptLists:
             own = [stanza for stanza in binaries if stanza.source == source]
             clauses = [clause for stanza in own for clause in stanza.clauses]
             if source in self._sources:
-                clauses += relations.clauses(self._sources[source].get(*_BUILD_NEEDS))
+                clauses += relations.clauses(self._sources[source].get(*relations.BUILD_DEPENDS))
             earlier = {stanza.source for stanza in self._closure(clauses)}
             earlier.update(*(relations.packages_in(stanza.get(*_BUILT_FROM)) for stanza in own))
             before[source] = earlier.intersection(sources) - {source}
