@@ -12,7 +12,7 @@ from .._survey.archive import Answer, Archive, Entry
 from . import terminal
 from .main import exit_on_signals
 from .spec import ARCHIVE
-from .targets_option import listed_targets, native_gpus
+from .targets_option import is_native, listed_targets, native_gpus
 
 _CELLS = {Answer.YES: "yes", Answer.NO: "NO", Answer.UNKNOWN: "?", Answer.DEPENDENCY_LACKS: "dep"}
 
@@ -46,7 +46,7 @@ def _warn(text: str) -> None:
 
 
 def _asked(text: str | None) -> Sequence[Target]:
-    if text is not None and text.strip().lower() != "native":
+    if text is not None and not is_native(text):
         return listed_targets(ARCHIVE.name, text)
     gpus = native_gpus(ARCHIVE.name, needs_gpu=text is not None, otherwise="all declared GPUs are shown")
     return [Target(gpu.processor) for gpu in gpus]

@@ -15,10 +15,14 @@ from . import terminal
 def request_for(command: str, text: str | None, *, is_installed: bool = False) -> Request:
     if text is None:
         return _native_request(command, needs_gpu=False) if is_installed else Request()
-    if text.strip().lower() == "native":
+    if is_native(text):
         return _native_request(command, needs_gpu=True)
     targets = listed_targets(command, text)
     return Request(lambda _: targets, place=Place.HERE if is_installed else Place.ANYWHERE)
+
+
+def is_native(text: str) -> bool:
+    return text.strip().lower() == "native"
 
 
 def listed_targets(command: str, text: str) -> tuple[Target, ...]:

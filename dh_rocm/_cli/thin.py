@@ -19,7 +19,7 @@ from .._thin.tree import Tree, read_tree
 from . import terminal
 from .main import exit_on_signals
 from .spec import THIN
-from .targets_option import request_for
+from .targets_option import is_native, request_for
 from .thin_report import print_report, report_json
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def run(options: Namespace) -> int:
     with Locks(_say_waiting) as locks, terminal.progress("thinning") as progress:
         package = _read(source, options, locks, progress)
         targets = list(choose(Subject([package])))
-        if options.targets.strip().lower() == "native":  # HSA_XNACK may be set otherwise tomorrow
+        if is_native(options.targets):  # HSA_XNACK may be set otherwise tomorrow
             targets = [Target(target.processor) for target in targets]
         report = _thin(package, targets, options, locks, progress)
     for name, paths in report.lost_attributes.items():
