@@ -8,10 +8,9 @@ from .._check.rules.judge import Request
 from .._check.subject import Subject
 from .._errors import InputError
 from .._gpu.file_names import naming
-from .._gpu.target_list import TargetListError
 from .._gpu.targets import Target, parse_id
 from .._inventory.inputs import Input
-from .._inventory.package import FIELD, Package
+from .._inventory.package import Package
 from .gpus import Modes, modes_of
 
 
@@ -41,7 +40,7 @@ def named_targets(item: Input) -> set[Target]:
     """Returns all that an input holds or declares."""
     targets: set[Target] = set()
     for package in item.packages:
-        targets.update(_declared(package), _named_by_store(package))
+        targets.update(declared_targets(package), _named_by_store(package))
         targets.update(*(contents.targets for _, contents in package.readable()))
     return targets
 
@@ -73,17 +72,10 @@ def services(item: Input, asked: Modes) -> list[Service]:
 
 
 def _offered(subject: Subject, *, has_code_elsewhere: bool) -> list[Target]:
-    declared = [target for package in subject.packages for target in _declared(package)]
+    declared = [target for package in subject.packages for target in declared_targets(package)]
     if subject.is_host_only() or (has_code_elsewhere and declared):
         return declared
     return subject.held_targets() or _named_by_store(subject.packages[0])
-
-
-def _declared(package: Package) -> list[Target]:
-    try:
-        return declared_targets(package)
-    except TargetListError as failure:
-        raise InputError(f"{package.origin}: {FIELD}: {failure}") from None
 
 
 def _named_by_store(package: Package) -> list[Target]:

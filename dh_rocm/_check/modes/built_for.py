@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 from ..._errors import Error, InputError
 from ..._formats.model import Effort
-from ..._gpu.target_list import TargetListError
 from ..._gpu.targets import Target, in_order
 from ..._inventory.inputs import read_inputs
-from ..._inventory.package import FIELD
 from ..rules.coverage import coverage_findings
 from ..subject import Subject
 from .standalone import declared_targets
@@ -31,7 +29,7 @@ def built_for(path: str, warn: Callable[[str], None]) -> list[Target]:
         raise Error(f"{path} has unreadable device code ({errors[0]}). See: dh-rocm inspect {path}")
     held = subject.held_targets()
     if not held:
-        declared = _declared_by(subject, path)
+        declared = in_order(target for package in subject.packages for target in declared_targets(package))
         if not (declared or subject.is_host_only()):
             raise no_code
         return declared
@@ -47,10 +45,3 @@ def built_for(path: str, warn: Callable[[str], None]) -> list[Target]:
             f"fail on that: mend it, or take them out of the list. See: dh_rocm_check {path}"
         )
     return targets
-
-
-def _declared_by(subject: Subject, path: str) -> list[Target]:
-    try:
-        return in_order(target for package in subject.packages for target in declared_targets(package))
-    except TargetListError as failure:
-        raise Error(f"{path}: {FIELD}: {failure}") from None

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ..._gpu.file_names import naming
+from ..._errors import InputError
 from ..._gpu.target_list import TargetListError, parse_target_list
 from ..._gpu.targets import SPIRV, Target, in_order, served_by_any, spelled
 from ..._inventory.inputs import Input
@@ -32,8 +33,8 @@ def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> 
         for package in item.packages:
             try:
                 declared_targets(package)
-            except TargetListError as failure:
-                problems.append(f"{package.origin}: {FIELD}: {failure}")
+            except InputError as failure:
+                problems.append(str(failure))
                 del package.fields[FIELD.lower()]
         if item.is_upload:
             _Batch(item.packages, request, verdict, is_upload=True).check()
@@ -47,7 +48,10 @@ def check_inputs(inputs: list[Input], request: Request, problems: list[str]) -> 
 
 def declared_targets(package: Package) -> list[Target]:
     text = package.fields.get(FIELD.lower(), "")
-    return list(parse_target_list(text).targets) if text.strip() else []
+    try:
+        return list(parse_target_list(text).targets) if text.strip() else []
+    except TargetListError as failure:
+        raise InputError(f"{package.origin}: {FIELD}: {failure}") from None
 
 
 class _Batch:
