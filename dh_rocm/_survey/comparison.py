@@ -10,7 +10,7 @@ from .._inventory.inputs import Input
 from .gpus import modes_of
 from .leftovers import leftovers
 from .losses import Loss, losses
-from .places import Place, paired, without_version
+from .places import Place, paired
 from .service import named_targets
 from .side import Coverage, Side
 
@@ -46,7 +46,7 @@ def compare(old_input: Input, new_input: Input, only: Sequence[Target] | None = 
     if only is not None:
         asked &= modes_of(only)
     old, new = Side(old_input, asked), Side(new_input, asked)
-    places = paired(old.places, new.places, without_version, lambda path: without_version(os.path.basename(path)))
+    places = paired(old.places, new.places)
     if len(old.places) == len(new.places) == 1:
         places = {min(old.places): min(new.places)}
     all_losses = losses(old, new, places)

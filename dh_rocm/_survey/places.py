@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -60,12 +60,16 @@ def without_version(name: str) -> str:
     return os.path.normpath(_VERSION.sub(r"\1", name))
 
 
-def paired(old: Iterable[str], new: Iterable[str], *keys: Callable[[str], object]) -> dict[str, str]:
-    """Returns the new name for each old one that has one: the same, or else one with the same value for a key."""
+def _file_without_version(path: str) -> str:
+    return without_version(os.path.basename(path))
+
+
+def paired(old: Iterable[str], new: Iterable[str]) -> dict[str, str]:
+    """Returns the new path for each old one that has one: the same, or another version of it, or that in any folder."""
     # Of libfoo.so.1 and libfoo.so.2, the later is the one that lives on.
     old_left, new_left = dict.fromkeys(sorted(old, reverse=True)), dict.fromkeys(sorted(new, reverse=True))
     pairs = {}
-    for key in (lambda name: name, *keys):
+    for key in (str, without_version, _file_without_version):
         candidates = defaultdict(list)
         for name in new_left:
             candidates[key(name)].append(name)
