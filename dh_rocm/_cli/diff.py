@@ -72,7 +72,9 @@ def _count(changes: list[KernelChange]) -> int:
 def _lost_kernels(changes: list[GpuChange]) -> list[str]:
     """Returns a line for each file and its GPUs that lose alike. Of a GPU that is gone, that says nothing new."""
     gpus = defaultdict(list)
-    for change in (change for change in changes if change.size_after):
+    for change in changes:
+        if not change.size_after:
+            continue
         for package, path, names in change.kernels_lost:
             gpus[_about(package, path), len(names), short_name(names[0])].append(Target(change.gpu))
     lines = []

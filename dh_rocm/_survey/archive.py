@@ -68,9 +68,9 @@ class Archive:
             return {entry.name, entry.source, *(stanza.name for stanza in entry.stanzas)}
 
         known = set().union(*map(names_of, self.entries))
-        for name in (name for name in names if name not in known):
-            nearest = suggestion(name, sorted({entry.source for entry in self.entries})) if known else ""
-            raise InputError(f"no package of that name in apt's lists uses ROCm: {name}. {nearest}".strip())
+        if unknown := [name for name in names if name not in known]:
+            nearest = suggestion(unknown[0], sorted({entry.source for entry in self.entries})) if known else ""
+            raise InputError(f"no package of that name in apt's lists uses ROCm: {unknown[0]}. {nearest}".strip())
         return [entry for entry in self.entries if not names or not names_of(entry).isdisjoint(names)]
 
     def declared_gpus(self) -> list[Target]:
@@ -89,7 +89,9 @@ class Archive:
     def held_back_by(self, entry: Entry, gpus: Sequence[Target]) -> list[str]:
         """Returns the packages that this one needs, and that lack a GPU which it may have."""
         found: set[str] = set()
-        for gpu in (gpu for gpu in gpus if not entry.lacks(gpu)):
+        for gpu in gpus:
+            if entry.lacks(gpu):
+                continue
             lacking = {other.name for other in self.entries if other.lacks(gpu)}
             known = self._needed.setdefault(frozenset(lacking), {})
             found.update(*(self._lists.needed_of(stanza.name, lacking, known) for stanza in entry.stanzas))
