@@ -217,6 +217,15 @@ def test_a_host_only_package_that_declares_nothing_leaves_the_targets(cc, tmp_pa
     assert (source.path / "debian/control").read_text() == control(ONCE, stanza())
 
 
+def test_targets_are_not_taken_from_a_malformed_field(cc, tmp_path):
+    source = Source.new(tmp_path, ONCE, stanza())
+    deb = make_deb(tmp_path, "built", {"a.so": cc.linked_to("librocfft.so.0")}, f"{FIELD}: gfx90a sm_80\n")
+    output = source.run("dh_rocm_control", "--from", deb, status=2)
+    assert FIELD in output
+    assert "sm_80" in output
+    assert (source.path / "debian/control").read_text() == control(ONCE, stanza())
+
+
 def test_the_default_targets_are_the_distributions_and_ignore_a_local_narrowing(tmp_path):
     write_tree(tmp_path, {"bin/rocm-target-arch": '#!/bin/sh\necho "${ROCM_TARGET_ARCH_FIXED:-gfx942 gfx1201}"\n'})
     (tmp_path / "bin/rocm-target-arch").chmod(0o755)

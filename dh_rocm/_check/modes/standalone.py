@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ..._gpu.file_names import naming
 from ..._errors import InputError
+from ..._gpu.file_names import naming
 from ..._gpu.target_list import TargetListError, parse_target_list
 from ..._gpu.targets import SPIRV, Target, in_order, served_by_any, spelled
 from ..._inventory.inputs import Input
