@@ -94,15 +94,23 @@ def _by_packages(old: Side, new: Side, heirs: dict[str, list[str]]) -> Iterator[
             yield _Lost(heir_name, service.served - heir.served, f"This package {lack} {GPUS}.")
 
 
+def _stem(service: Service) -> str:
+    return without_version(service.subject.name)
+
+
 def _with_code(services: list[Service]) -> set[str]:
-    return {without_version(service.subject.name) for service in services if service.has_code}
+    return {_stem(service) for service in services if service.has_code}
 
 
 def _by_dependencies(old: Side, new: Side, heirs: dict[str, list[str]]) -> Iterator[_Lost]:
     """Yields the GPUs that a package served with all that it needs, and that something which it now needs does not."""
     for name, service in old.services.items():
-        served = service.served.intersection(*(other.served for other in old.needed_by(name)))
+        needed = old.needed_by(name)
+        served = service.served.intersection(*(other.served for other in needed if other.is_judged))
+        # A host-only package that starts to declare its GPUs, as after a move to the add-on, only says what was so.
+        undeclared = {_stem(other) for other in needed if other.subject.is_host_only() and not other.is_judged}
         for heir in heirs[name]:
             for other in new.needed_by(heir):
-                cause = f"{heir} needs this package, which lacks {GPUS}."
-                yield _Lost(other.subject.name, served - other.served, cause)
+                if other.has_code or (other.is_judged and _stem(other) not in undeclared):
+                    cause = f"{heir} needs this package, which lacks {GPUS}."
+                    yield _Lost(other.subject.name, served - other.served, cause)

@@ -26,10 +26,16 @@ class Service(NamedTuple):
     offered: Modes  # some of its code is for them, or it has none of its own and declares them
     faults: list[Fault]  # the check's errors
     has_code_elsewhere: bool  # in packages that were not given
+    names_gpus: bool  # by its code or its field, whether or not they were asked for
 
     @property
     def has_code(self) -> bool:
         return self.subject.may_have_code()
+
+    @property
+    def is_judged(self) -> bool:
+        """False if it uses no GPU, or is host-only and does not say which."""
+        return self.names_gpus or self.has_code
 
     @property
     def served(self) -> Modes:
@@ -65,9 +71,11 @@ def services(item: Input, asked: Modes) -> list[Service]:
         if len(subject.packages) > 1 and subject.code:  # of a family, those that were given count as all there is
             cause = f"No package that was given has code for {GPUS}."
             own += [each._replace(cause=cause) for each in unchecked if not each.path]
-        offered = asked & modes_of(_offered(subject, has_code_elsewhere=bool(unchecked)))
+        offered = modes_of(_offered(subject, has_code_elsewhere=bool(unchecked)))
         faults = [Fault(finding, _modes_in(finding, asked)) for finding in own]
-        found.append(Service(subject, offered, faults, has_code_elsewhere=bool(unchecked)))
+        found.append(
+            Service(subject, asked & offered, faults, has_code_elsewhere=bool(unchecked), names_gpus=bool(offered))
+        )
     return found
 
 

@@ -26,7 +26,7 @@ class Side:
             if count > 1:
                 raise InputError(f"{item.path} has {name} more than once. Give one version, for one architecture.")
         self.everything = {service.subject.name: service for service in found}
-        self.services = {name: each for name, each in self.everything.items() if each.offered or each.has_code}
+        self.services = {name: each for name, each in self.everything.items() if each.is_judged}
         # A thin package beside its parent only repeats some of that one's code.
         self.originals = [each for each in self.services.values() if _parent_of_thin(each) not in self.services]
         self.places: dict[str, Place] = {}
@@ -59,14 +59,14 @@ class Side:
         return relations.clauses(",".join(package.fields.get(field, "") for package in packages for field in fields))
 
     def needed_by(self, name: str) -> list[Service]:
-        """Returns the input's other packages for GPUs that a package depends on, directly or not."""
+        """Returns the input's other packages that a package depends on, directly or not."""
         found = [name]
         for current in found:
             for clause in self.related(current, "depends", "pre-depends"):
                 other = relations.package_of(clause)
                 if "|" not in clause and other in self.everything and other not in found:
                     found.append(other)
-        return [self.services[other] for other in found[1:] if other in self.services]
+        return [self.everything[other] for other in found[1:]]
 
 
 def _parent_of_thin(service: Service) -> str | None:

@@ -190,6 +190,38 @@ def test_a_host_only_package_goes_by_its_field(cc, deb):
     assert (lost(old, new), lost(new, old)) == (["libfoo1 gfx1030"], [])
 
 
+@pytest.mark.parametrize("only", [(), ("--targets", "gfx1030")])
+@pytest.mark.parametrize(
+    ("before", "after", "is_lost"),
+    [
+        ("undeclared", "declares less", False),  # as after a move to the add-on
+        ("undeclared", "holds less", True),
+        ("declares less", "holds less", False),
+        ("declares both", "declares less", True),
+        ("uses no GPU", "declares less", True),
+        ("not needed", "declares less", True),
+    ],
+)
+def test_a_host_only_dependency_loses_only_what_it_is_known_to_have_served(cc, deb, before, after, is_lost, only):
+    host = cc.linked_to("librocfft.so.0")
+    libraries = {
+        "undeclared": (host, ""),
+        "not needed": (host, ""),
+        "declares less": (host, f"{FIELD}: gfx90a\n"),
+        "declares both": (host, f"{FIELD}: {BOTH}\n"),
+        "holds less": (cc.hip("gfx90a"), ""),
+        "uses no GPU": (cc.c("int host;", "-shared"), ""),
+    }
+
+    def version(folder, name, kind):
+        file, fields = libraries[kind]
+        depends = "" if kind == "not needed" else f"Depends: {name}\n"
+        return upload(deb(folder, name, {"libfoo.so": file}, fields), deb(folder, "tests", {"test": cc.hip()}, depends))
+
+    losses = lost(*only, version("old", "libfoo1", before), version("new", "libfoo2", after))
+    assert losses == (["libfoo2 gfx1030"] if is_lost else [])
+
+
 def test_a_change_of_layout_loses_nothing_but_a_missing_part_does(cc, deb):
     def split(version, *gpus):
         parts = [
