@@ -36,11 +36,13 @@ def upload(*debs):
 
 
 def test_the_text_shows_each_gpu_that_differs(cc, deb):
-    old = deb("old", "libfoo1", {"usr/lib/libfoo.so.1.0": cc.library(cc.hip("gfx90a gfx1011 gfx1030"))})
-    new = deb("new", "libfoo2t64", {"usr/lib/libfoo.so.2.0": cc.library(cc.hip("gfx90a gfx1030 gfx1100"))})
-    text = run("dh-rocm", "diff", old, new, status=1).stdout
-    # Two compilations can differ by a few bytes, since each names a symbol after a hash.
-    lines = [line for line in text.splitlines() if line.split()[1:4] != ["yes", "yes", "same"]]
+    def built(targets):
+        # Otherwise clang names a symbol after a hash of its options, whose length changes the size.
+        return cc.library(cc.hip(targets, "-cuid=fixed"))
+
+    old = deb("old", "libfoo1", {"usr/lib/libfoo.so.1.0": built("gfx90a gfx1011 gfx1030")})
+    new = deb("new", "libfoo2t64", {"usr/lib/libfoo.so.2.0": built("gfx90a gfx1030 gfx1100")})
+    lines = run("dh-rocm", "diff", old, new, status=1).stdout.splitlines()
     assert [line.split()[:4] for line in lines[:3]] == [
         ["GPU", "before", "after", "kernels"],
         ["gfx1011", "yes", "no", "-1"],
