@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._check.findings import ERROR, GPUS, Finding
-from .._check.modes.standalone import check_inputs, declared_targets
+from .._check.modes.standalone import check_inputs, declared_by, declared_targets
 from .._check.rules.judge import Request
 from .._check.subject import Subject
 from .._errors import InputError
@@ -80,7 +80,7 @@ def services(item: Input, asked: Modes) -> list[Service]:
 
 
 def _offered(subject: Subject, *, has_code_elsewhere: bool) -> list[Target]:
-    declared = [target for package in subject.packages for target in declared_targets(package)]
+    declared = declared_by(subject)
     if subject.is_host_only() or (has_code_elsewhere and declared):
         return declared
     return subject.held_targets() or _named_by_store(subject.packages[0])

@@ -8,7 +8,7 @@ from ..._gpu.targets import Target, in_order
 from ..._inventory.inputs import read_inputs
 from ..rules.coverage import coverage_findings
 from ..subject import Subject
-from .standalone import declared_targets
+from .standalone import declared_by
 
 
 def built_for(path: str, warn: Callable[[str], None]) -> list[Target]:
@@ -29,7 +29,7 @@ def built_for(path: str, warn: Callable[[str], None]) -> list[Target]:
         raise Error(f"{path} has unreadable device code ({errors[0]}). See: dh-rocm inspect {path}")
     held = subject.held_targets()
     if not held:
-        declared = in_order(target for package in subject.packages for target in declared_targets(package))
+        declared = declared_by(subject)
         if not (declared or subject.is_host_only()):
             raise no_code
         return declared

@@ -54,6 +54,11 @@ def declared_targets(package: Package) -> list[Target]:
         raise InputError(f"{package.origin}: {FIELD}: {failure}") from None
 
 
+def declared_by(subject: Subject) -> list[Target]:
+    """Returns each target that any of its packages declares."""
+    return in_order(target for package in subject.packages for target in declared_targets(package))
+
+
 class _Batch:
     def __init__(self, packages: list[Package], request: Request, verdict: Verdict, *, is_upload: bool) -> None:
         self._is_upload = is_upload
@@ -66,7 +71,7 @@ class _Batch:
 
     def check(self) -> None:
         for subject in self._subjects:
-            declared = in_order(target for package in subject.packages for target in declared_targets(package))
+            declared = declared_by(subject)
             asked = list(self._request.targets(subject)) if self._request.targets else declared
             if thin := stands_in_for(subject.packages[0].fields):
                 asked = self._asked_of_thin(*thin, asked, declared)
